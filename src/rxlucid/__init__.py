@@ -1,0 +1,20 @@
+"""rxlucid follows a prescription from the chart to the label."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that a program that only reads directions never pays for PyTorch.
+_HOMES = {
+    "InputError": "core.errors",
+    "simplify": "api.sig",
+    "check": "api.check",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rxlucid' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"rxlucid.{_HOMES[name]}"), name)
+    return value

@@ -1,0 +1,1 @@
+"""One module a command. Each imports what it runs inside the command, so start-up stays quick."""

@@ -1,0 +1,1 @@
+"""Errors, files, tables and the terms that every other package uses."""

@@ -1,0 +1,1 @@
+"""Prescription directions: from text to a Dosage to a label."""

@@ -1,0 +1,1 @@
+"""Drug names, classes, interactions and allergies."""

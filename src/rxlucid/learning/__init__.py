@@ -1,0 +1,1 @@
+"""What every network shares: devices, seeds, the epoch loop and checkpoints."""

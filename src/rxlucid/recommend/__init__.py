@@ -1,0 +1,1 @@
+"""Medication recommendation: models, training, reasons and metrics."""

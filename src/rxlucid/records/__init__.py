@@ -1,0 +1,1 @@
+"""Patients, cohorts, clinical codes and where they come from."""
