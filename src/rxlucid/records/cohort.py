@@ -1,0 +1,143 @@
+"""Many patients, held as columns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from rxlucid.records.codes import VISIT_LISTS
+
+SOURCE_TYPE = pl.Enum([source.value for source in VISIT_LISTS])
+PATIENT_SCHEMA = pl.Schema(
+    {
+        "patient_id": pl.String(),
+        "sex": pl.Enum(["female", "male", "other"]),
+        "allergies": pl.List(pl.String),
+        "active_medications": pl.List(pl.String),
+    }
+)
+VISIT_SCHEMA = pl.Schema({"patient": pl.UInt32(), "date": pl.Datetime("us"), "age": pl.Float32()})
+EVENT_SCHEMA = pl.Schema({"visit": pl.UInt32(), "source": SOURCE_TYPE, "code": pl.Categorical()})
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """Three tables, each pointing to row numbers of the one before it.
+
+    Visits are grouped by patient and in time order; events are grouped by visit. Make one with `assemble`.
+    """
+
+    patients: pl.DataFrame
+    visits: pl.DataFrame
+    events: pl.DataFrame
+    code_names: Mapping[str, str] = field(default_factory=dict)
+    origin: str | None = None  # The file that it came from, for messages.
+
+    @classmethod
+    def assemble(
+        cls,
+        patients: pl.DataFrame,
+        visits: pl.DataFrame,
+        events: pl.DataFrame,
+        code_names: Mapping[str, str] | None = None,
+        origin: str | None = None,
+    ) -> "Cohort":
+        """Build a cohort from tables in any order; an optional column that is absent becomes null."""
+        visits, events = _conformed(visits, VISIT_SCHEMA), _conformed(events, EVENT_SCHEMA)
+        order = _time_order(visits)
+        if (np.diff(order) < 0).any():
+            visits = visits[order]
+            events = events.with_columns(visit=pl.Series(np.argsort(order), dtype=pl.UInt32)[events["visit"]])
+        events = events.sort("visit", maintain_order=True)
+        return cls(_conformed(patients, PATIENT_SCHEMA), visits, events, code_names or {}, origin)
+
+    def __len__(self) -> int:
+        return len(self.patients)
+
+    def __repr__(self) -> str:
+        return f"Cohort({len(self):,} patients, {len(self.visits):,} visits)"
+
+    @property
+    def visit_offsets(self) -> NDArray[np.int64]:
+        """Patient i has the visits from offsets[i] up to offsets[i + 1]."""
+        return np.searchsorted(self.visits["patient"].to_numpy(), np.arange(len(self) + 1, dtype=np.uint32))
+
+    def filter(self, keep: NDArray[np.bool_]) -> "Cohort":
+        """The patients for whom `keep` is true."""
+        keep_visit = keep[self.visits["patient"].to_numpy()]
+        return Cohort(
+            self.patients.filter(keep),
+            _pointing_to_kept(self.visits, "patient", keep),
+            _pointing_to_kept(self.events, "visit", keep_visit),
+            self.code_names,
+            self.origin,
+        )
+
+    def slice(self, start: int, stop: int) -> "Cohort":
+        """The patients from `start` up to `stop`, at a cost that does not depend on the others."""
+        visits, first_visit = _pointing_between(self.visits, "patient", start, stop)
+        events, _ = _pointing_between(self.events, "visit", first_visit, first_visit + len(visits))
+        return Cohort(self.patients[start:stop], visits, events, self.code_names, self.origin)
+
+    def to_frame(self) -> pl.DataFrame:
+        """One row a patient, in the nested layout of the files."""
+        events = self.events.lazy().with_columns(pl.col("code").cast(pl.String))
+        lists = [pl.col("code").filter(source=source.value).alias(key) for source, key in VISIT_LISTS.items()]
+        has_times = (self.visits["date"].dt.truncate("1d") != self.visits["date"]).any()
+        visits = (
+            self.visits.lazy()
+            .with_row_index("visit")
+            .join(events.group_by("visit").agg(lists), "visit", "left", maintain_order="left")
+            .with_columns(
+                pl.col(VISIT_LISTS.values()).fill_null([]),
+                pl.col("date").dt.to_string("%Y-%m-%dT%H:%M:%S" if has_times else "%Y-%m-%d"),
+            )
+            .group_by("patient")
+            .agg(visits=pl.struct("date", "age", *VISIT_LISTS.values()))
+        )
+        patients = self.patients.lazy().with_row_index("patient").with_columns(pl.col("sex").cast(pl.String))
+        if self.code_names:
+            patients = patients.join(self._names_by_patient(), "patient", "left", maintain_order="left")
+        patients = patients.join(visits, "patient", "left", maintain_order="left")
+        return patients.with_columns(pl.col("visits").fill_null([])).drop("patient").collect()
+
+    def _names_by_patient(self) -> pl.LazyFrame:
+        """Each patient carries the names of their own codes, so any part of a file stands alone."""
+        names = pl.LazyFrame({"code": list(self.code_names), "name": list(self.code_names.values())})
+        return (
+            self.events.lazy()
+            .join(names.cast({"code": pl.Categorical}), "code", maintain_order="left")
+            .with_columns(patient=pl.lit(self.visits["patient"]).gather("visit"))
+            .unique(["patient", "code"], keep="first", maintain_order=True)
+            .group_by("patient")
+            .agg(code_names=pl.struct(pl.col("code").cast(pl.String), "name"))
+        )
+
+
+def _conformed(table: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    absent = [pl.lit(None).alias(name) for name in schema if name not in table.columns]
+    return table.with_columns(absent).select(schema.names()).cast(schema)
+
+
+def _time_order(visits: pl.DataFrame) -> NDArray[np.int64]:
+    """Group by patient and sort the dated visits; an undated one keeps its place in the patient's list."""
+    patient, dated = visits["patient"].to_numpy(), visits["date"].is_not_null().to_numpy()
+    time = visits["date"].to_physical().fill_null(0).to_numpy()
+    order = np.argsort(patient, kind="stable")
+    movable = order[dated[order]]
+    if ((np.diff(time[movable]) < 0) & (np.diff(patient[movable]) == 0)).any():
+        order[dated[order]] = movable[np.lexsort((time[movable], patient[movable]))]
+    return order
+
+
+def _pointing_to_kept(table: pl.DataFrame, pointer: str, keep: NDArray[np.bool_]) -> pl.DataFrame:
+    table = table.filter(keep[table[pointer].to_numpy()])
+    renumbered = np.cumsum(keep, dtype=np.uint32)[table[pointer].to_numpy()] - 1
+    return table.with_columns(pl.Series(pointer, renumbered))
+
+
+def _pointing_between(table: pl.DataFrame, pointer: str, start: int, stop: int) -> tuple[pl.DataFrame, int]:
+    first, last = (table[pointer].search_sorted(bound, side="left") for bound in (start, stop))
+    return table[first:last].with_columns(pl.col(pointer) - start), first

@@ -1,0 +1,107 @@
+"""One patient's record, as users write it."""
+
+from difflib import get_close_matches
+from typing import Annotated, Any, Required
+
+import orjson
+from pydantic import ConfigDict, Field, StrictFloat, StrictInt, TypeAdapter, ValidationError, with_config
+from pydantic_core import ErrorDetails, from_json
+from typing_extensions import TypedDict
+
+from rxlucid.core.errors import InputError
+from rxlucid.core.tables import column_key
+
+MAX_VISITS = 10_000
+MAX_LIST_LENGTH = 10_000
+MAX_TEXT_LENGTH = 500
+
+_CHECKED = ConfigDict(extra="forbid", str_strip_whitespace=True, str_max_length=MAX_TEXT_LENGTH)
+Texts = Annotated[list[str], Field(max_length=MAX_LIST_LENGTH)] | None
+
+
+@with_config(_CHECKED)
+class Visit(TypedDict, total=False):
+    date: str | None
+    age: StrictFloat | str | None
+    diagnoses: Texts
+    procedures: Texts
+    labs: Texts
+    medications: Texts
+
+
+@with_config(_CHECKED)
+class CodeName(TypedDict):
+    code: str
+    name: str
+
+
+@with_config(_CHECKED)
+class Patient(TypedDict, total=False):
+    patient_id: Required[Annotated[str, Field(min_length=1)] | StrictInt]
+    sex: str | None
+    allergies: Texts  # Left out means unknown; an empty list means none.
+    active_medications: Texts
+    code_names: list[CodeName] | None  # For codes outside ICD and the drug table, such as SNOMED.
+    visits: Required[Annotated[list[Visit], Field(max_length=MAX_VISITS)]]
+
+
+_PATIENT = TypeAdapter(Patient)
+
+
+def parse_patient(text: str | bytes, ignored_keys: set[str]) -> Patient:
+    """Check one patient's JSON. Keys that mean nothing here are dropped and added to `ignored_keys`."""
+    try:
+        return _PATIENT.validate_json(text)
+    except ValidationError as error:
+        problems = error.errors()
+        if all(problem["type"] != "extra_forbidden" for problem in problems):
+            raise _explained(problems[0]) from None
+        record = _with_known_keys(from_json(text), Patient, ignored_keys)
+        if isinstance(visits := record.get("visits"), list):
+            record["visits"] = [_with_known_keys(visit, Visit, ignored_keys) for visit in visits]
+        try:
+            return _PATIENT.validate_python(record)
+        except ValidationError as remaining:
+            raise _explained(remaining.errors()[0]) from None
+
+
+def _with_known_keys(record: Any, shape: type, ignored_keys: set[str]) -> Any:
+    if not isinstance(record, dict):
+        return record
+    known = {column_key(name): name for name in shape.__annotations__}
+    absent = known.keys() - map(column_key, record)
+    kept = {}
+    for key, value in record.items():
+        plain = column_key(key)
+        if plain in known:
+            if known[plain] in kept:
+                raise InputError(f"{known[plain]!r} is given twice", fix="Keep one.")
+            kept[known[plain]] = value
+        elif near := get_close_matches(plain, [name for name in absent if name[0] == plain[:1]], 1, 0.75):
+            # Dropping "diagnosis" or "allergy" would give an answer that looks sound and is not.
+            raise InputError(f"{key!r} is not a known key", fix=f"Did you mean {known[near[0]]!r}?")
+        elif plain in map(column_key, [*Patient.__annotations__, *Visit.__annotations__]) and (
+            isinstance(value, list) or plain == "age"
+        ):
+            home = "in a visit" if shape is Patient else "beside 'visits'"
+            raise InputError(f"{key!r} is in the wrong place", fix=f"It belongs {home}.")
+        else:
+            ignored_keys.add(key)
+    return kept
+
+
+def _explained(problem: ErrorDetails) -> InputError:
+    if problem["type"] == "json_invalid":
+        reason = problem["ctx"]["error"].replace("line 1 column", "column")
+        return InputError(f"not valid JSON ({reason})", fix="Write one whole patient a line.")
+    # A union's branches ("float", "str") show up in the location but are not keys.
+    keys = {*Patient.__annotations__, *Visit.__annotations__, *CodeName.__annotations__}
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" * (step in keys) for step in problem["loc"])
+    place = "".join(steps).lstrip(".") or "the patient"
+    if problem["type"] == "missing":
+        return InputError(f"{place} is missing", fix="Add it.")
+    found = orjson.dumps(problem["input"], default=str).decode()[:60]
+    is_number = problem["type"] == "string_type" and isinstance(problem["input"], int | float)
+    fix = "Put it in quotes: a number loses its leading and trailing zeros." if is_number else None
+    wanted = problem["msg"].partition(" ")[2].removesuffix(" after validation")
+    return InputError(f"{place} is {found}, but {wanted}", fix=fix)

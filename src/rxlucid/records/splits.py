@@ -1,0 +1,70 @@
+"""Dividing patients into train, valid and test."""
+
+from hashlib import blake2b
+from typing import Literal, get_args
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from rxlucid.core.errors import InputError
+from rxlucid.core.files import PathLike, file_kind
+from rxlucid.core.tables import open_table
+from rxlucid.records.cohort import Cohort
+
+Split = Literal["train", "valid", "test"]
+SPLITS: tuple[Split, ...] = get_args(Split)
+Labels = NDArray[np.uint8]  # For each patient, a position in SPLITS.
+
+_ID_COLUMNS = ("patient_id", "subject_id", "person_id", "patient", "id")
+_SPLIT_COLUMNS = ("split", "set", "partition", "fold")
+_SPLIT_NAMES = {"train": 0, "training": 0, "valid": 1, "validation": 1, "val": 1, "dev": 1, "tuning": 1}
+_SPLIT_NAMES |= {"test": 2, "testing": 2, "held_out": 2}
+
+
+def id_hashes(cohort: Cohort) -> NDArray[np.uint64]:
+    """A number for each patient that is the same on any machine and in any row order."""
+    digests = (blake2b(one.encode(), digest_size=8).digest() for one in cohort.patients["patient_id"])
+    return np.frombuffer(b"".join(digests), dtype="<u8")
+
+
+def split_four_one_one(cohort: Cohort) -> Labels:
+    """The paper's 4:1:1, cut from the patients in the order of their id hashes."""
+    rank = np.argsort(np.argsort(id_hashes(cohort)))
+    sixth = max(1, round(len(cohort) / 6))
+    return np.digitize(rank, [len(cohort) - 2 * sixth, len(cohort) - sixth]).astype(np.uint8)
+
+
+def read_splits(path: PathLike, cohort: Cohort) -> Labels:
+    """A user's own split: a table with a patient id and a split for every patient of the cohort."""
+    label_of: dict[str, int] = {}
+    for line, patient, split in _split_rows(path):
+        label = _SPLIT_NAMES.get(split.casefold())
+        if label is None:
+            raise InputError(
+                f"{split!r} is not a split", file=path, line=line, fix="Use train, valid or test."
+            )
+        if label_of.setdefault(patient, label) != label:
+            raise InputError(f"patient {patient!r} is in two splits", file=path, line=line, fix="Keep one.")
+    ids = cohort.patients["patient_id"]
+    if missing := [patient for patient in ids if patient not in label_of]:
+        cause = f"{len(missing):,} of the cohort's patients have no split, such as {missing[0]!r}"
+        raise InputError(cause, file=path, fix="List every patient.")
+    return np.array([label_of[patient] for patient in ids], dtype=np.uint8)
+
+
+def _split_rows(path: PathLike) -> list[tuple[int, str, str]]:
+    if file_kind(path) == ".parquet":  # MEDS keeps its splits so.
+        try:
+            named = (
+                pl.col(f"^({'|'.join(names)})$").cast(pl.String) for names in (_ID_COLUMNS, _SPLIT_COLUMNS)
+            )
+            rows = pl.read_parquet(str(path), glob=False).select(named).fill_null("").iter_rows()
+            return [(number, patient, split) for number, (patient, split) in enumerate(rows, start=1)]
+        except (OSError, ValueError, pl.exceptions.PolarsError):
+            raise InputError(
+                "is not a Parquet file with one id column and one split column", file=path
+            ) from None
+    with open_table(path, _ID_COLUMNS + _SPLIT_COLUMNS) as table:
+        patient, split = table.require(*_ID_COLUMNS), table.require(*_SPLIT_COLUMNS)
+        return [(line, cells[patient], cells[split]) for line, cells in table.rows]
