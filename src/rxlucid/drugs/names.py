@@ -20,10 +20,10 @@ def _names() -> dict[str, tuple[str, tuple[str, ...]]]:
     names = {}
     for line in (Path(__file__).parent / "data" / "ingredients.tsv").read_text().splitlines()[1:]:
         name, codes, others, brands = line.split("\t")
-        for spelling in filter(None, [name, *others.split("; "), *brands.split("; ")]):
+        for spelling in filter(None, [name, *others.split("|"), *brands.split("|")]):
             names[spelling.split("@")[0].lower()] = (
                 name,
-                tuple(code.split("@")[0] for code in codes.split()[:1]),
+                tuple(code.split("@")[0] for code in filter(None, codes.lstrip("~").split("|")[:1])),
             )
     return names
 
