@@ -1,15 +1,16 @@
 """ATC classes: their names and their members."""
 
-from __future__ import annotations
+import re
+from collections import defaultdict
+from functools import cache
+from typing import NamedTuple
 
-from typing import TYPE_CHECKING, NamedTuple
+from rxlucid.core.knowledge import read_rows
+from rxlucid.core.routes import Route
+from rxlucid.drugs import catalog
+from rxlucid.drugs.catalog import CODE_LENGTHS, DRUG_DATA, Code, Entry
 
-from rxlucid.drugs.names import _names
-
-if TYPE_CHECKING:
-    from rxlucid.core.routes import Route
-
-CODE_LENGTHS = (1, 3, 4, 5, 7)  # Of levels 1 to 5.
+CODE_SHAPE = re.compile(r"[A-Z](\d\d([A-Z]([A-Z](\d\d)?)?)?)?")
 
 
 class Member(NamedTuple):
@@ -25,12 +26,49 @@ def at_level(code: str, level: int) -> str | None:
     return code[:length] if len(code) >= length else None
 
 
+def current(code: str) -> str:
+    """Today's spelling of a code that an earlier edition of ATC filed elsewhere."""
+    return _moved().get(code, code)
+
+
 def class_name(code: str) -> str | None:
-    """The name of a class of level 1 to 4."""
-    return None
+    """The name of a class of level 1 to 4, or None where we do not know the class."""
+    found = catalog.atc_classes().get(code.upper())
+    return found.name if found else None
 
 
 def members(code: str) -> tuple[Member, ...]:
-    """The ingredients that have a code in this class."""
-    found = {name for name, codes in _names().values() if any(own.startswith(code) for own in codes)}
-    return tuple(Member(name, None) for name in sorted(found))
+    """The ingredients of a class, each with the route by which it belongs there.
+
+    The partners in a combination count only where the class holds nothing but combinations:
+    hydrochlorothiazide is a member of C09B (ACE inhibitor combinations), but not of C09.
+    """
+    found = filed_under(code)
+    single = [(entry, own) for entry, own in found if len(entry.ingredients) == 1 and not own.shared]
+    unique = {
+        Member(name, own.routes[0])
+        for entry, own in found
+        for name in entry.ingredients
+        if len(entry.ingredients) == 1 or not single
+    }
+    return tuple(sorted(unique, key=lambda member: (member.ingredient, member.route or "")))
+
+
+def filed_under(code: str) -> list[tuple[Entry, Code]]:
+    """Every ingredient and product in a class of any level, with its code there."""
+    code = code.upper()
+    return [(entry, own) for entry, own in _by_group().get(code[:1], ()) if own.atc.startswith(code)]
+
+
+@cache
+def _by_group() -> dict[str, list[tuple[Entry, Code]]]:
+    groups = defaultdict(list)
+    for entry in (*catalog.ingredients().values(), *catalog.products()):
+        for code in entry.codes:
+            groups[code.atc[0]].append((entry, code))
+    return dict(groups)
+
+
+@cache
+def _moved() -> dict[str, str]:
+    return {row["former"]: row["current"] for row in read_rows(DRUG_DATA / "atc_moved.tsv")}

@@ -1,9 +1,40 @@
 """Known names that look like words that were not understood."""
 
+from functools import cache, lru_cache
 
+from rapidfuzz import fuzz, process
+
+from rxlucid.drugs.lexicon import Role, name_key, terms
+
+MOST_OFFERED = 3  # For each word.
+LEAST_SIMILARITY = 75
+SHORTEST_WORD = 4  # Letters. Almost any shorter word is one slip away from some name.
+
+
+@lru_cache(maxsize=4096)
 def look_alikes(words: tuple[str, ...]) -> tuple[str, ...]:
-    from rapidfuzz import process
+    """Names that the words may be a misspelling or the beginning of, likeliest first."""
+    keys = [name_key(word) for word in words]
+    if len(keys) > 1:  # One name may have been split, or have two words.
+        keys.insert(0, "".join(keys))
+    return tuple(dict.fromkeys(name for key in keys if len(key) >= SHORTEST_WORD for name in _like(key)))
 
-    from rxlucid.drugs.names import _names
 
-    return tuple(hit[0] for word in words for hit in process.extract(word, list(_names()), score_cutoff=80))
+def _like(key: str) -> list[str]:
+    names = _names()
+    hits = process.extract(key, list(names), scorer=fuzz.ratio, score_cutoff=LEAST_SIMILARITY, limit=10)
+    similar = [hit[0] for hit in hits]
+    begun = sorted((name for name in names if name.startswith(key)), key=len)
+    offered: dict[tuple[str, ...], str] = {}  # One name for each drug.
+    for name in (*similar[:1], *begun, *similar[1:]):
+        offered.setdefault(names[name][1], names[name][0])
+    return list(offered.values())[:MOST_OFFERED]
+
+
+@cache
+def _names() -> dict[str, tuple[str, tuple[str, ...]]]:
+    return {
+        key: (term.spelling.partition("@")[0], term.entry.ingredients if term.entry else (term.label,))
+        for key, term in terms().items()
+        if term.role in (Role.DRUG, Role.CLASS)
+    }

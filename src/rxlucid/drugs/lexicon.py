@@ -1,0 +1,169 @@
+"""Every term that may stand in an order string, and cutting a string into such terms."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from enum import StrEnum
+from functools import cache
+from typing import NamedTuple
+
+from rxlucid.core.forms import form_spellings
+from rxlucid.core.knowledge import listed, read_rows
+from rxlucid.core.routes import Route, route_spellings
+from rxlucid.core.units import unit_spellings
+from rxlucid.drugs import catalog
+from rxlucid.drugs.catalog import DRUG_DATA, Entry
+
+LONGEST_TERM = 8  # Words.
+SHORTEST_RESPACED = 7  # Letters. "Co amoxiclav" is a name, but "as a" is not ASA.
+_WORD = re.compile(r"[^\W\d_]+|\d+(?:[.,]\d+)*")
+_PUNCTUATION = str.maketrans("", "", " -/.,'()#&")
+
+
+class Role(StrEnum):
+    DRUG = "drug"
+    CLASS = "class"
+    NOT_A_DRUG = "not_a_drug"
+    NUMBER = "number"
+    DOSING = "dosing"  # A unit, form or route.
+    UNKNOWN = "unknown"
+    # The roles of order_words.tsv:
+    ASIDE = "aside"  # "for", "avoid": a drug named after it is not part of the order.
+    COMPANY = "company"
+    DERIVES = "derives"  # "antagonist", "level": the drug before it is not what is meant.
+    FREE = "free"
+    IN = "in"
+    JOINS = "joins"
+    PLAIN = "plain"
+    SUFFIX = "suffix"  # "D", "PM", "Cold": after a name, it stands for one more ingredient.
+    VACCINE = "vaccine"
+    WITHOUT = "without"
+
+
+class Term(NamedTuple):
+    role: Role
+    spelling: str
+    entry: Entry | None = None
+    label: str = ""  # Of a class or a non-drug.
+    is_brand: bool = False
+
+    @property
+    def route(self) -> Route | None:
+        """The route that the name implies, which the tables write as `Timoptic@ophthalmic`."""
+        route = self.spelling.partition("@")[2]
+        return Route(route) if route else None
+
+
+class Mention(NamedTuple):
+    """A term where it stands in a string."""
+
+    term: Term
+    text: str
+    gap: str  # The spaces and punctuation before it.
+    start: int
+
+    @property
+    def role(self) -> Role:
+        return self.term.role
+
+    @property
+    def ingredients(self) -> tuple[str, ...]:
+        return self.term.entry.ingredients if self.term.entry else ()
+
+    def read_as(self, role: Role) -> "Mention":
+        return self._replace(term=Term(role, self.text))
+
+
+def fold(text: str) -> str:
+    """Lower case, without accents, apostrophes, trade marks or invisible characters."""
+    if not text.isascii():
+        parts = unicodedata.normalize("NFKD", re.sub("[™’´]", "", text).replace("β", "beta "))
+        text = "".join(one for one in parts if unicodedata.category(one) not in ("Mn", "Cf"))
+    return text.casefold().replace("'", "")
+
+
+def name_key(name: str) -> str:
+    """What all spellings of a name share: `Co-Amoxiclav` and `co amoxiclav` are `coamoxiclav`."""
+    return "".join(_WORD.findall(fold(name)))
+
+
+def table_key(spelling: str) -> str:
+    """`name_key` for the plain spellings of the tables, which is several times quicker."""
+    return spelling.partition("@")[0].lower().translate(_PUNCTUATION)
+
+
+def table_terms() -> Iterator[Term]:
+    """The terms of the tables. Of two with one key, the later wins."""
+    for row in read_rows(DRUG_DATA / "salts.tsv"):
+        yield Term(Role.PLAIN, row["salt"])
+    for row in read_rows(DRUG_DATA / "order_words.tsv"):
+        role = Role(row["role"])
+        yield from (Term(role, spelling) for spelling in listed(row["words"]))
+    for row in read_rows(DRUG_DATA / "not_drugs.tsv"):
+        yield from (Term(Role.NOT_A_DRUG, name, None, row["sort"]) for name in listed(row["names"]))
+    for row in read_rows(DRUG_DATA / "class_words.tsv"):
+        for name in (row["class"], *listed(row["other_names"])):
+            yield Term(Role.CLASS, name, None, row["class"])
+            yield Term(Role.CLASS, name.removesuffix("s"), None, row["class"])
+    for name, entry in catalog.ingredients().items():
+        yield Term(Role.DRUG, name, entry)
+    for entry in (*catalog.ingredients().values(), *catalog.products()):
+        yield from (Term(Role.DRUG, name, entry) for name in listed(entry.other_names))
+        yield from (Term(Role.DRUG, name, entry, "", True) for name in listed(entry.brands))
+
+
+@cache
+def terms() -> dict[str, Term]:
+    dosing = (Term(Role.DOSING, one) for one in (*unit_spellings(), *form_spellings(), *route_spellings()))
+    return {table_key(fold(term.spelling)): term for term in dosing} | {
+        table_key(term.spelling): term for term in table_terms()
+    }
+
+
+def mentions(text: str) -> list[Mention]:
+    """Cut folded text into terms, taking the longest at each place."""
+    words = list(_WORD.finditer(text))
+    found = []
+    position = end = 0
+    while position < len(words):
+        length, term = _longest_term(text, words[position : position + LONGEST_TERM + 1])
+        start, gap_start, end = words[position].start(), end, words[position + length - 1].end()
+        found.append(Mention(term, text[start:end], text[gap_start:start], start))
+        position += length
+    return found
+
+
+def _longest_term(text: str, words: list[re.Match[str]]) -> tuple[int, Term]:
+    known = terms()
+    first = words[0][0]
+    best = 1, Term(Role.NUMBER if first[0].isdigit() else Role.UNKNOWN, first)
+    key = ""
+    for length, word in enumerate(words[:LONGEST_TERM], start=1):
+        key += word[0]
+        term = known.get(key)
+        if term and (length == 1 or _holds_together(text, words, length, term)):
+            best = length, term
+    return best
+
+
+def _holds_together(text: str, words: list[re.Match[str]], length: int, term: Term) -> bool:
+    """Whether several words that spell a term when joined really are that term."""
+    span = text[words[0].start() : words[length - 1].end()]
+    parts = [word[0] for word in words[:length]]
+    if parts[-1].isdigit() and span[-len(parts[-1]) - 1] == " " and _is_amount(parts[-1], words[length:]):
+        return False  # "Tylenol 3 times a day", "vitamin D 2 drops".
+    if parts == _WORD.findall(term.spelling.partition("@")[0].lower().replace("'", "")):
+        return True
+    if not re.fullmatch(r"[\w .-]+", span) or span[0].isdigit():
+        return False
+    return len("".join(parts)) >= SHORTEST_RESPACED or " " not in span
+
+
+def _is_amount(number: str, following: list[re.Match[str]]) -> bool:
+    if not following:
+        return False
+    word = following[0][0]
+    unit = unit_spellings().get(word)
+    return (unit is not None and unit.kind != "count") or (
+        len(number) == 1 and word[0].isalpha() and word != "po"
+    )
