@@ -1,0 +1,176 @@
+"""Identifying an order string or an ATC code with the built-in tables."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+from rxlucid.core.forms import Product
+from rxlucid.core.routes import Route
+from rxlucid.drugs import atc, catalog, classes, routing
+from rxlucid.drugs.catalog import Code
+from rxlucid.drugs.drug import Drug, DrugKind
+from rxlucid.drugs.lexicon import Mention, table_key, terms
+from rxlucid.drugs.order_text import Reading, ingredient_roles, read_order, role_of
+
+LONGEST_TEXT = 4000  # Characters. RxNorm's longest names, those of packs, have up to 3,000.
+_ATC_CODE = re.compile(rf"(ATC\s*:\s*)?({atc.CODE_SHAPE.pattern})")
+_CARRIED_ROUTES = (None, Route.DIALYSIS, Route.INJECTION, Route.INTRAVENOUS, Route.IRRIGATION)
+
+
+@lru_cache(maxsize=65536)
+def identify(text: str, route: Route | None = None) -> Drug:
+    """What the built-in tables make of a name, order string or ATC code."""
+    if len(text) > LONGEST_TEXT:
+        return Drug(text, DrugKind.UNKNOWN, leftover=(f"{text[:40]}...",))
+    code = _ATC_CODE.fullmatch(text.strip().upper())
+    if code and (code[1] or (len(code[2]) > 1 and table_key(code[2]) not in terms())):
+        return _from_atc(text, atc.current(code[2]), route)
+    drug = _from_reading(text, read_order(text), route)
+    if not drug.complete and (named := classes.atc_class_named(text)):
+        return _from_atc(text, named, route)
+    return drug
+
+
+def _from_atc(text: str, code: str, route: Route | None) -> Drug:
+    is_class = len(code) < catalog.CODE_LENGTHS[-1]
+    filed = atc.filed_under(code)
+    named = [(entry, own) for entry, own in filed if not own.shared]
+    if not is_class and named:
+        entry, own = named[0]
+        implied = own.routes[0] if own.local or len(entry.codes) > 1 else None
+        return Drug(text, DrugKind.DRUG, entry.ingredients, route or implied, atc=(code,))
+    if filed or atc.class_name(code):
+        members = tuple(dict.fromkeys(member.ingredient for member in atc.members(code)))
+        routes = {own.routes[0] if own.local else None for _, own in filed}
+        route = route or (routes.pop() if len(routes) == 1 else None)
+        label = atc.class_name(code) or f"{atc.class_name(code[:5])} ({code})"
+        return Drug(text, DrugKind.CLASS, route=route, atc=(code,), label=label, members=members)
+    # A substance that we do not know still belongs to its class.
+    in_known_class = not is_class and atc.class_name(code[:4]) is not None
+    return Drug(text, DrugKind.UNKNOWN, route=route, atc=(code,) if in_known_class else (), leftover=(code,))
+
+
+def _from_reading(text: str, reading: Reading, given: Route | None) -> Drug:
+    product, leftover = reading.product, tuple(reading.leftover)
+    unknown = Drug(text, DrugKind.UNKNOWN, route=given or product.route, form=product.form, leftover=leftover)
+    sorts = [one.term.label for one in reading.non_drugs]
+    drugs = _without_carriers(reading, unknown.route)
+    if drugs:
+        return _drug(unknown, reading, drugs, given)
+    if reading.classes:
+        names = list(dict.fromkeys(one.term.label for one in reading.classes))
+        codes = tuple(dict.fromkeys(code for name in names for code in classes.class_codes(name)))
+        members = tuple(sorted({member for name in names for member in classes.class_members(name)}))
+        if leftover:  # The unknown word may be the drug, and the class only a remark on it.
+            return replace(unknown, leftover=(*leftover, *(one.text for one in reading.classes)))
+        return replace(unknown, kind=DrugKind.CLASS, atc=codes, label=" / ".join(names), members=members)
+    if (sorts or reading.drugs) and not leftover and not reading.excluded:
+        sorts += ["carrier"] * len(reading.drugs)
+        # "Saline flush syringe" is a flush, and "dextrose bag" a carrier.
+        sort = min(sorts, key=lambda one: (one == "container", one == "carrier"))
+        return replace(unknown, kind=DrugKind.NOT_A_DRUG, label=sort)
+    return replace(unknown, leftover=leftover or tuple(filter(None, [text.strip().lower()])))
+
+
+def _without_carriers(reading: Reading, route: Route | None) -> list[Mention]:
+    """Saline and dextrose carry a drug, or are a fluid on their own; strong or swallowed, they are drugs."""
+    others = [one for one in reading.drugs if role_of(one) != "carrier"]
+    if others:
+        return reading.drugs if _ingredients(reading.drugs) in catalog.combinations() else others
+    if not reading.drugs or reading.leftover or route not in _CARRIED_ROUTES:
+        return [] if reading.leftover else reading.drugs
+    limit = max(ingredient_roles()[name].percent for name in _ingredients(reading.drugs))
+    percents = _percents(reading.product)
+    if percents:
+        return [] if max(percents) <= limit else reading.drugs
+    is_fluid = route is not None or reading.non_drugs or len(_ingredients(reading.drugs)) > 1
+    return [] if is_fluid and not reading.product.strengths else reading.drugs
+
+
+def _percents(product: Product) -> list[float]:
+    """Strengths as grams in 100 mL."""
+    scales = {("%", None): 1, ("mg", "mL"): 0.1, ("g", "mL"): 100, ("g", "liter"): 0.1}
+    return [
+        round(one.value * scales[one.unit, one.per_unit] / one.per_value, 6)
+        for one in product.strengths
+        if (one.unit, one.per_unit) in scales and one.per_value
+    ]
+
+
+def _ingredients(drugs: Sequence[Mention]) -> tuple[str, ...]:
+    return tuple(sorted({name for one in drugs for name in one.ingredients}))
+
+
+def _drug(unknown: Drug, reading: Reading, drugs: list[Mention], given: Route | None) -> Drug:
+    ruled_out = {name for one in reading.excluded for name in one.ingredients}
+    named = _ingredients(drugs)
+    names = tuple(name for name in named if not _is_covered(name, named))
+    # "Excedrin aspirin-free" is some other product of the brand, and we cannot tell what is in it.
+    contradicted = sorted(ruled_out.intersection(names))
+    names = tuple(name for name in names if name not in contradicted)
+    other_classes = [
+        one.text
+        for one in reading.classes
+        if classes.class_members(one.term.label)
+        and not set(names) & set(classes.class_members(one.term.label))
+    ]
+    leftover = (*unknown.leftover, *contradicted, *other_classes)
+    if not names:
+        return replace(unknown, leftover=leftover)
+    of_brand = next((one.term.route for one in drugs if one.term.route), None)
+    drug = with_codes(
+        replace(unknown, ingredients=names, leftover=leftover), reading.product, given, of_brand, drugs
+    )
+    if not leftover and any(one.term.label == "flush" for one in reading.non_drugs) and _is_flush(names):
+        return replace(drug, kind=DrugKind.NOT_A_DRUG, route=Route.IRRIGATION, atc=(), label="flush")
+    return drug
+
+
+def _is_flush(names: tuple[str, ...]) -> bool:
+    roles = ingredient_roles()
+    return all(name in roles and roles[name].role == "flush" for name in names)
+
+
+def _is_covered(name: str, names: tuple[str, ...]) -> bool:
+    """Whether a name such as `insulin` only says less precisely what another of the names says."""
+    role = ingredient_roles().get(name)
+    if role is None or role.role != "unspecified":
+        return False
+    table = catalog.ingredients()
+    own = table[name].codes[0].atc
+    return any(
+        other.startswith(f"{name} ") or any(code.atc.startswith(own) for code in table[other].codes)
+        for other in names
+        if other != name
+    )
+
+
+def with_codes(
+    drug: Drug,
+    product: Product,
+    given: Route | None,
+    of_brand: Route | None = None,
+    drugs: Sequence[Mention] = (),
+) -> Drug:
+    """Give a list of ingredients its route and the ATC codes that fit."""
+    table = catalog.ingredients()
+    apart = [table[name].codes if name in table else () for name in drug.ingredients]
+    entries = [one.term.entry for one in drugs if one.term.entry and one.ingredients == drug.ingredients]
+    # A form with a code of its own, such as biphasic insulin, says more than its ingredient does.
+    special = [entry for entry in entries if entry is not table.get(entry.ingredients[0])]
+    whole = special[0] if special else catalog.combinations().get(drug.ingredients)
+    groups: list[Sequence[Code]] = [whole.codes] if whole else list(apart)
+    codes = [code for group in groups for code in group]
+    route = routing.settle_route(codes, product, given, of_brand)
+    if (
+        whole
+        and route
+        and route.systemic
+        and routing.usual_route(codes)
+        and not all(map(routing.usual_route, apart))
+    ):
+        groups = list(apart)  # Ciprofloxacin and dexamethasone by vein are not the ear drops.
+    fitting = tuple(dict.fromkeys(code.atc for group in groups for code in routing.fitting(group, route)))
+    usual = routing.usual_route(codes) if route is None and all(groups) else None
+    return replace(drug, kind=DrugKind.DRUG, route=route, atc=fitting, usual_route=usual)

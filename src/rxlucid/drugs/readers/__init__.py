@@ -1,0 +1,1 @@
+"""Readers of the terminologies that a site can add, one a format."""
