@@ -45,14 +45,20 @@ class RouteFacts(NamedTuple):
     verb: str
     systemic: bool
     snomed: str  # Empty where the table has no code.
-    spellings: list[str]
+    spellings: list[str]  # Safe in running text.
+    order_codes: list[str]  # Mean the route only as a field of their own: `ID`, `TOP`, `NG`.
 
 
 @cache
 def route_table() -> dict[Route, RouteFacts]:
     return {
         Route(row["route"]): RouteFacts(
-            row["wording"], row["verb"], row["systemic"] == "yes", row["snomed"], listed(row["spellings"])
+            row["wording"],
+            row["verb"],
+            row["systemic"] == "yes",
+            row["snomed"],
+            listed(row["spellings"]),
+            listed(row["order_codes"]),
         )
         for row in read_rows(CORE_DATA / "routes.tsv")
     }
@@ -60,7 +66,11 @@ def route_table() -> dict[Route, RouteFacts]:
 
 @cache
 def route_spellings() -> dict[str, Route]:
-    return {spelling: route for route, facts in route_table().items() for spelling in facts.spellings}
+    return {
+        spelling: route
+        for route, facts in route_table().items()
+        for spelling in facts.spellings + facts.order_codes
+    }
 
 
 def find_route(field: str) -> Route | None:

@@ -1,19 +1,27 @@
-"""Reading a user's table, CSV or Excel, as rows of text."""
+"""Reading a user's table, CSV or Excel, as rows of text; and writing one that is safe to open."""
 
 import csv
+import io
 import re
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections import Counter, deque
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
+from typing import BinaryIO
 
 from rxlucid.core.errors import InputError
-from rxlucid.core.files import PathLike, file_kind, open_text
+from rxlucid.core.files import PathLike, file_kind, open_bytes, open_text, write_bytes
 
 SEPARATORS = ",;\t|"
 HEADER_SEARCH_ROWS = 30
 
+WORKBOOK_KINDS = (".xlsx", ".xlsm", ".xls", ".ods")
+MOST_SHEET_ROWS, MOST_CELL_CHARACTERS = 1_048_576, 32_767  # Excel's limits.
+_NO_SEPARATOR = "\x1f"
+_FORMULA = re.compile(r"\s*(?![-+]?\d+(\.\d+)?$)[-+=@]|[\t\r]")
+
+Cell = str | float | bool | None
 Row = tuple[int, list[str]]  # The line that it starts on, and its cells.
 
 
@@ -53,64 +61,149 @@ class Table:
 
 @contextmanager
 def open_table(path: PathLike, expect: Collection[str] = ()) -> Iterator[Table]:
-    """Open a table whose header is the first row with a name in `expect`, else the first full row."""
-    if file_kind(path) in (".xlsx", ".xlsm", ".xls", ".ods"):
-        yield _below_header(path, _workbook_rows(path), None, expect)
+    """Open a table whose header is the row with most names in `expect`, else the first full row.
+
+    A row has more cells than the header only where something is wrong with it, such as an unquoted comma.
+    """
+    keys = set(map(column_key, expect))
+    if file_kind(path) in WORKBOOK_KINDS:
+        yield _below_header(path, _workbook_rows(path, keys), None, keys)
         return
     with open_text(path, newline="") as text:
         top = list(islice(text, HEADER_SEARCH_ROWS))
-        separator = max(SEPARATORS, key=lambda candidate: _fit(top, candidate, expect))
-        yield _below_header(path, _csv_rows(path, chain(top, text), separator), separator, expect)
+        separator = max(SEPARATORS, key=lambda candidate: _fit(top, candidate, keys))
+        known, width, _ = _fit(top, separator, keys)
+        # Under a header of one cell, commas are part of the text.
+        rows = _csv_rows(chain(top, text), _NO_SEPARATOR if known and width == 1 else separator)
+        yield _below_header(path, rows, separator, keys)
 
 
-def _names_known(cells: list[str], expect: Collection[str]) -> int:
-    return len(set(map(column_key, cells)) & set(map(column_key, expect)))
+def _names_known(cells: list[str], keys: set[str]) -> int:
+    return len(keys.intersection(map(column_key, cells)))
 
 
-def _fit(top: list[str], separator: str, expect: Collection[str]) -> tuple[int, int]:
-    """How well a separator explains the first lines: header names found, then rows of one width."""
-    try:
-        rows = list(csv.reader(top, delimiter=separator, skipinitialspace=True))
-    except csv.Error:
-        return -1, 0
-    known = max((_names_known(row, expect) for row in rows), default=0)
-    return known, max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
+def _fit(top: list[str], separator: str, keys: set[str]) -> tuple[int, int, int]:
+    """How well a separator explains the first lines: header names found, its width, then rows of one width."""
+    rows = [cells for _, cells in _csv_rows(top, separator)]
+    known, width = max(((_names_known(row, keys), len(row)) for row in rows), default=(0, 0))
+    alike = max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
+    return known, width if known else 0, alike
 
 
-def _csv_rows(path: PathLike, lines: Iterable[str], separator: str) -> Iterator[Row]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+def _csv_rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
+    """A quote that never closes is kept as text, so that it cannot swallow the rows below it."""
+    source = iter(lines)
+    again: deque[str] = deque()
+    taken: list[str] = []
+
+    def feed() -> Iterator[str]:
+        while (text := again.popleft() if again else next(source, None)) is not None:
+            taken.append(text)
+            yield text
+
     line = 1
-    try:
-        for cells in reader:
-            yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(str(error), file=path, line=line, fix="Look for an unclosed quote.") from None
+    while True:
+        try:
+            for cells in csv.reader(feed(), delimiter=separator, skipinitialspace=True, strict=True):
+                yield line, cells
+                line += len(taken)
+                taken.clear()
+            return
+        except csv.Error:
+            yield line, _loose_cells(taken[0], separator)
+            line += 1
+            again.extendleft(reversed(taken[1:]))
+            taken.clear()
 
 
-def _workbook_rows(path: PathLike) -> Iterator[Row]:
+def _loose_cells(text: str, separator: str) -> list[str]:
+    if text.count('"') % 2 or len(text) > csv.field_size_limit():
+        return text.split(separator)
+    return next(csv.reader([text], delimiter=separator, skipinitialspace=True))  # "a" , "b"
+
+
+def _workbook_rows(path: PathLike, keys: set[str]) -> Iterator[Row]:
+    """The rows of the first sheet that has an expected name, else of the first that holds anything."""
     import fastexcel
 
+    with open_bytes(path) as stream:
+        content = stream.read()
+    chosen = None
     try:
-        sheet = fastexcel.read_excel(str(path)).load_sheet(0, header_row=None, skip_rows=0, dtypes="string")
+        workbook = fastexcel.read_excel(content)
+        for name in workbook.sheet_names:
+            sheet = workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+            if sheet.visible != "visible" or not sheet.height:
+                continue
+            frame = sheet.to_polars().fill_null("")
+            chosen = frame if chosen is None else chosen
+            if not keys or any(
+                _names_known(list(row), keys) for row in frame.head(HEADER_SEARCH_ROWS).iter_rows()
+            ):
+                chosen = frame
+                break
     except fastexcel.FastExcelError as error:
-        raise InputError(f"cannot be read as a workbook ({str(error).splitlines()[0]})", file=path) from None
-    return enumerate(([cell or "" for cell in row] for row in sheet.to_polars().iter_rows()), start=1)
+        cause = f"cannot be read as a workbook ({str(error).splitlines()[0]})"
+        raise InputError(cause, file=path, fix="Save it again as .xlsx or .csv.") from None
+    return enumerate(map(list, () if chosen is None else chosen.iter_rows()), start=1)
 
 
-def _below_header(
-    path: PathLike, raw: Iterator[Row], separator: str | None, expect: Collection[str]
-) -> Table:
+def _below_header(path: PathLike, raw: Iterator[Row], separator: str | None, keys: set[str]) -> Table:
     stripped = ((line, [cell.strip() for cell in cells]) for line, cells in raw)
     filled = (row for row in stripped if any(row[1]))
     top = list(islice(filled, HEADER_SEARCH_ROWS))
     if not top:
         raise InputError("is empty", file=path, fix="Give a table with a header row.")
-    known = [_names_known(cells, expect) for _, cells in top]
-    widths = [sum(map(bool, cells)) for _, cells in top]
-    start = known.index(max(known)) if any(known) else widths.index(max(widths))
+    known = [_names_known(cells, keys) for _, cells in top]
+    fits = [(names, sum(map(bool, cells))) for names, (_, cells) in zip(known, top, strict=True)]
+    start = fits.index(max(fits))
     header_line, columns = top[start]
+    width, below = len(columns), top[start + 1 :]
+    # Some programs end every row but the header with a separator.
+    padded = bool(below) and all(cells[width:] == [""] for _, cells in below)
     rows = (
-        (line, cells + [""] * (len(columns) - len(cells))) for line, cells in chain(top[start + 1 :], filled)
+        (line, cells[:width] if padded and cells[width:] == [""] else cells + [""] * (width - len(cells)))
+        for line, cells in chain(below, filled)
     )
     return Table(path, columns, header_line, separator, rows)
+
+
+def as_text(cell: Cell) -> Cell:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def write_table(path: PathLike, columns: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
+    """Stream rows to .xlsx, .tsv or else CSV, whole or not at all. No text in them runs as a formula."""
+    kind = file_kind(path)
+    with write_bytes(path) as stream:
+        if kind == ".xlsx":
+            _write_workbook(path, stream, chain([columns], rows))
+            return
+        # Excel reads UTF-8 only after a byte-order mark.
+        text = io.TextIOWrapper(stream, encoding="utf-8" if str(path) == "-" else "utf-8-sig", newline="")
+        try:
+            writer = csv.writer(text, delimiter="\t" if kind == ".tsv" else ",")
+            writer.writerows(map(as_text, row) for row in chain([columns], rows))
+        finally:
+            text.detach()
+
+
+def _write_workbook(path: PathLike, stream: BinaryIO, rows: Iterable[Sequence[Cell]]) -> None:
+    import xlsxwriter
+
+    with xlsxwriter.Workbook(stream, {"constant_memory": True, "nan_inf_to_errors": True}) as workbook:
+        sheet, bold = workbook.add_worksheet(), workbook.add_format({"bold": True})
+        sheet.freeze_panes(1, 0)
+        for number, row in enumerate(rows):
+            if number == MOST_SHEET_ROWS:
+                raise InputError(
+                    "would have more rows than a sheet holds", file=path, fix="Write .csv instead."
+                )
+            for place, cell in enumerate(row):
+                if isinstance(cell, str) and cell:
+                    if len(cell) > MOST_CELL_CHARACTERS:
+                        cell = f"{cell[: MOST_CELL_CHARACTERS - 40]} [cut: too long for a cell]"
+                    sheet.write_string(number, place, cell, None if number else bold)
+                elif cell is not None:
+                    sheet.write(number, place, cell)

@@ -1,0 +1,151 @@
+"""Whether two Dosages mean the same, and where they do not."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from rxlucid.core.units import convert
+from rxlucid.directions.dosage import DAYS_IN, Amount, Dosage, Frequency, Step
+from rxlucid.directions.lexicon import verb_table
+from rxlucid.directions.render import amount_text, duration_text, frequency_text, limit_text
+
+_ARTICLES = re.compile(r"\b(the|your|a|an)\b|[^\w/.]")
+
+
+@dataclass(frozen=True)
+class Difference:
+    field: str
+    step: int | None  # Counted from 1; None for what belongs to the whole direction.
+    source: str | None
+    typed: str | None
+
+
+def _plain(texts: Iterable[str | None]) -> list[str]:
+    """Wording without what does not change its meaning: order, articles, plurals and letter case."""
+    return sorted(
+        " ".join(word.removesuffix("s") for word in _ARTICLES.sub(" ", text.lower()).split())
+        for text in texts
+        if text
+    )
+
+
+def _amount(amount: Amount | None) -> object:
+    if amount is None:
+        return None
+    for base in ("mg", "mL"):
+        if convert(1, amount.unit, base):
+            return convert(amount.min, amount.unit, base), convert(amount.max, amount.unit, base), base
+    return amount
+
+
+def _spacing(frequency: Frequency | None) -> object:
+    """Every 8 hours is not 3 times a day, and every 3 days is not twice in 6; daily is once a day."""
+    if frequency is None or (
+        frequency.period_days == 1 and (frequency.unit == "day" or frequency.times is None)
+    ):
+        return None
+    return frequency.period.scaled(DAYS_IN[frequency.unit])
+
+
+def _verb(step: Step) -> str | None:
+    """A verb counts where it says more than the route does: chew, dissolve, swish and spit."""
+    verb = verb_table().get(step.verb or "")
+    return (
+        None
+        if verb is None
+        or verb.general
+        or verb.route
+        or step.verb in ("apply", "insert", "inject", "spray", "swallow")
+        else step.verb
+    )
+
+
+def _how_often(step: Step) -> str | None:
+    if step.frequency:
+        return frequency_text(step.frequency)
+    return f"{step.per_day.max:g} a day" if step.per_day else None
+
+
+def _fields(step: Step) -> Iterator[tuple[str, object, str | None]]:
+    """Each field's name, what is compared, and how it is shown."""
+    yield "sequence", step.sequence, str(step.sequence)
+    yield "dose", (_amount(step.dose), step.either), step.dose and amount_text(step.dose, step.either)
+    other = step.equivalent
+    basis = other and step.dose and step.dose.max != 1 and other.basis
+    yield (
+        "strength",
+        other and (_amount(other.amount), basis),
+        other and f"{amount_text(other.amount)} {other.basis or ''}".strip(),
+    )
+    yield "frequency", (step.per_day, _spacing(step.frequency), _spacing(step.dosing_days)), _how_often(step)
+    yield "weekdays", step.weekdays, ", ".join(step.weekdays)
+    length = step.duration
+    counted = length and (
+        length.first,
+        (length.min, length.max) if length.unit == "dose" and step.days is None else None,
+    )
+    yield (
+        "duration",
+        (step.days, counted if counted and any(counted) else None),
+        length and duration_text(length),
+    )
+    yield "route", step.route, step.route
+    site = (step.site or "").replace("both", "each")
+    yield (
+        "site",
+        _plain([site.partition(" ")[2] if site.startswith(("to ", "on ", "in ")) else site]),
+        step.site,
+    )
+    yield (
+        "as_needed",
+        (step.as_needed, step.need_link, step.lead and step.lead.startswith("may") or False),
+        "as needed" if step.as_needed else step.lead,
+    )
+    yield "reason", _plain([step.reason]), step.reason
+    timing = (*step.when, *step.conditions)
+    yield "when", _plain(timing), ", ".join(timing)
+    manner = (_verb(step), step.looks, step.what, *step.how)
+    yield "how", _plain(manner), ", ".join(filter(None, manner))
+    only = [part for part in step.only if part != "as_needed"]
+    yield "only", only, ", ".join(only)
+
+
+def _whole(dosage: Dosage) -> Iterator[tuple[str, object, str | None]]:
+    limits = {
+        (_amount(Amount(limit.value, limit.value, limit.unit)), limit.days, limit.scope)
+        for limit in dosage.limits
+    }
+    yield "ceiling", limits, "; ".join(map(limit_text, dosage.limits))
+    rows = [
+        f"{row.reading}: {amount_text(row.dose) if row.dose else ''} {row.action or ''}".strip()
+        for row in dosage.scale
+    ]
+    yield "scale", _plain(rows), "; ".join(rows)
+    yield "ending", dosage.ending, dosage.ending
+    notes = [*dosage.preface, *(note for step in dosage.steps for note in step.notes)]
+    yield "notes", _plain(notes), "; ".join(notes)
+
+
+def _in_order(dosage: Dosage) -> list[Step]:
+    """Steps side by side can be written in any order."""
+    return sorted(dosage.steps, key=lambda step: (step.sequence, step.weekdays, step.slots, step.as_needed))
+
+
+def differences(source: Dosage, typed: Dosage) -> list[Difference]:
+    """Every difference that a patient could act on. Notes to the pharmacy are left out."""
+    pairs: list[
+        tuple[int | None, Iterator[tuple[str, object, str | None]], Iterator[tuple[str, object, str | None]]]
+    ]
+    pairs = [
+        (place, _fields(one), _fields(other))
+        for place, (one, other) in enumerate(zip(_in_order(source), _in_order(typed), strict=False), start=1)
+    ]
+    found = [
+        Difference(name, place, shown or None, shown_typed or None)
+        for place, ours, theirs in [*pairs, (None, _whole(source), _whole(typed))]
+        for (name, meaning, shown), (_, typed_meaning, shown_typed) in zip(ours, theirs, strict=True)
+        if meaning != typed_meaning
+    ]
+    if len(source.steps) != len(typed.steps):
+        found.insert(0, Difference("steps", None, str(len(source.steps)), str(len(typed.steps))))
+    return found

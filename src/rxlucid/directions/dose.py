@@ -1,0 +1,232 @@
+"""A step's amount, route and verb, and whether they agree."""
+
+from rxlucid.core.routes import Route, route_table
+from rxlucid.core.units import convert, unit_table
+from rxlucid.directions.dosage import DAILY, ONE, Amount, Cause, Frequency, Range, tidy
+from rxlucid.directions.draft import Draft
+from rxlucid.directions.grammar import Phrase, Role
+from rxlucid.directions.lexicon import count_table, verb_table
+
+MOST_WITHOUT_UNIT = 12  # A larger bare number is more likely a quantity or a strength.
+_NOT_SWALLOWED = frozenset({Route.VAGINAL, Route.RECTAL, Route.SUBLINGUAL, Route.BUCCAL})
+
+
+def is_swallowed(unit: str | None) -> bool:
+    """Whether the unit is a tablet, a capsule or the like."""
+    count = count_table().get(unit)
+    return count is not None and count.verb == "take" and bool(count.routes)
+
+
+def is_counted(unit: str | None) -> bool:
+    return unit is None or (unit in unit_table() and unit_table()[unit].kind == "count")
+
+
+def settle_unit(draft: Draft) -> None:
+    """Join a unit that was named apart from its number, and word the thing that is given."""
+    step = draft.step
+    if draft.form:
+        term, dose = draft.form.value, step.dose
+        if dose is None:
+            draft.set("what", f"the {term.text}", draft.form)
+        elif dose.unit is None:
+            step.dose = Amount(dose.min, dose.max, term.value)
+        elif not is_counted(dose.unit):
+            draft.set("what", f"as {term.text}", draft.form)
+        elif dose.unit != term.value:
+            draft.reading.flag(Cause.CONFLICT, "name two forms", draft.given.get(Role.DOSE), draft.form)
+    if (
+        step.what
+        and step.dose
+        and step.what != "the contents of"
+        and not step.what.startswith(("of ", "as "))
+    ):
+        if step.what.startswith("the ") and step.dose.unit:
+            step.what = f"of {step.what}"
+        elif step.dose.unit == "application" and step.dose.max == 1:
+            step.dose = None  # "1 application, a thin layer"
+        else:
+            draft.reading.flag(
+                Cause.CONFLICT, "are two amounts", draft.given.get(Role.DOSE), draft.given.get(Role.WHAT)
+            )
+    elif step.what and not step.dose and step.what.startswith("of "):
+        draft.reading.flag(Cause.INCOMPLETE, "follows no amount", draft.given.get(Role.WHAT))
+
+
+def settle_od(draft: Draft, eye_drops: bool) -> None:
+    """`od` is once a day, or the right eye."""
+    step, phrase = draft.step, draft.given[Role.OD]
+    unit = step.dose.unit if step.dose else None
+    timed = step.frequency is not None or bool(step.slots)
+    if (
+        draft.reading.locale == "us"
+        and (unit == "drop" or eye_drops)
+        and step.route in (None, Route.OPHTHALMIC)
+    ):
+        if timed and step.site is None:
+            step.site, step.route = "in the right eye", Route.OPHTHALMIC
+            return
+    elif draft.reading.locale == "uk" or is_swallowed(unit) or step.route is Route.ORAL:
+        once = Frequency(ONE, ONE, "day")
+        if step.frequency in (None, DAILY, once):
+            step.frequency = once
+            draft.given.setdefault(Role.FREQUENCY, phrase)
+        else:
+            draft.reading.flag(
+                Cause.CONFLICT, "disagree on how often", phrase, draft.given.get(Role.FREQUENCY)
+            )
+        return
+    draft.reading.flag(Cause.AMBIGUOUS, "can mean once a day, or the right eye", phrase)
+
+
+def settle_divided(draft: Draft) -> None:
+    """500 mg a day in 2 divided doses is 250 mg twice a day."""
+    step, phrase = draft.step, draft.given[Role.DIVIDED]
+    stated, frequency = phrase.value, step.frequency
+    counts = {stated.min, stated.max} if stated else set()
+    if frequency and frequency != DAILY and not stated and frequency.period_days <= 1:
+        counts |= {frequency.per_day.min, frequency.per_day.max}
+    elif step.slots:
+        counts.add(len(step.slots))
+    daily = frequency == DAILY or (not stated and Role.FREQUENCY in draft.given and _says_daily(draft))
+    parts = counts.pop() if len(counts) == 1 else 0
+    if not (step.dose and daily and parts > 1 and parts == int(parts)):
+        draft.reading.flag(
+            Cause.INCOMPLETE, "does not fix the amount of each dose", draft.given.get(Role.DOSE), phrase
+        )
+        return
+    each = step.dose.scaled(1 / parts)
+    if round(each.max, 2) != each.max or round(each.min, 2) != each.min:
+        draft.reading.flag(Cause.IMPLAUSIBLE, "does not divide evenly", draft.given.get(Role.DOSE), phrase)
+    if step.equivalent and step.equivalent.basis != "each":
+        draft.reading.flag(Cause.AMBIGUOUS, "gives two amounts to divide", draft.given.get(Role.DOSE), phrase)
+    step.dose = each
+    if frequency == DAILY:
+        step.frequency = Frequency(Range(parts, parts), ONE, "day")
+
+
+def _says_daily(draft: Draft) -> bool:
+    return any(phrase.role is Role.FREQUENCY and phrase.value == DAILY for phrase in draft.phrases)
+
+
+def settle_weight(draft: Draft) -> None:
+    step = draft.step
+    assert step.dose and step.dose.unit
+    unit, per = step.dose.unit.split("/")
+    if draft.reading.weight is None or per != "kg":
+        size = "weight" if per == "kg" else "body surface"
+        draft.reading.flag(
+            Cause.NEEDS_WEIGHT, f"depends on a {size} that is not given", draft.given.get(Role.DOSE)
+        )
+        return
+    weight = draft.reading.weight
+    step.dose = Amount(tidy(round(step.dose.min * weight, 4)), tidy(round(step.dose.max * weight, 4)), unit)
+
+
+def check_amount(draft: Draft) -> None:
+    step, phrase, flag = draft.step, draft.given.get(Role.DOSE), draft.reading.flag
+    dose = step.dose
+    assert dose
+    count = count_table().get(dose.unit)
+    if dose.max > (count.most if count else MOST_WITHOUT_UNIT if dose.unit is None else dose.max):
+        flag(Cause.IMPLAUSIBLE, "is too much for one dose; it may be a quantity or a strength", phrase)
+    if (dose.min % 1 or dose.max % 1) and (count or dose.unit is None):
+        if count and not count.divisible:
+            flag(Cause.IMPLAUSIBLE, f"is part of a {dose.unit}, which cannot be divided", phrase)
+        elif (dose.unit is None or is_swallowed(dose.unit)) and round(dose.max * 24, 6) % 1:
+            flag(Cause.IMPLAUSIBLE, "is a part that cannot be cut; it may be a strength", phrase)
+        elif phrase and phrase.value.slashed and draft.reading.locale == "uk" and _reads_as_one_or_two(draft):
+            flag(Cause.AMBIGUOUS, "can mean a half, or 1 to 2", phrase)
+    if draft.total:
+        _check_total(draft)
+
+
+def _reads_as_one_or_two(draft: Draft) -> bool:
+    step = draft.step
+    assert step.dose
+    return step.dose.unit is not None or step.as_needed or bool(step.per_day and step.per_day.max > 2)
+
+
+def _check_total(draft: Draft) -> None:
+    """A total in the dose's own unit has to be that of one dose, one day or the whole course."""
+    step = draft.step
+    assert draft.total and step.dose
+    amount, scope = draft.total.value
+    stated = convert(amount.max, amount.unit, step.dose.unit)
+    if step.dose.unit is None and is_swallowed(amount.unit):
+        stated = amount.max
+    if stated is None or Role.COMPANION in draft.given or len(draft.reading.dosage.steps) > 1:
+        return
+    daily = step.dose.max * step.per_day.max if step.per_day else None
+    if scope in ("day", "week"):
+        fits = [daily and daily * (7 if scope == "week" else 1)]
+    else:
+        fits = [step.dose.max, daily, daily and step.days and daily * step.days.max]
+    if not any(one and abs(one - stated) < 1e-6 for one in fits):
+        draft.reading.flag(Cause.CONFLICT, "is not what the doses add up to", draft.total)
+
+
+def settle_route_and_verb(draft: Draft, form_verb: str | None) -> None:
+    """Check that verb, unit, site and route can go together, then choose the verb that says most."""
+    step, given, flag = draft.step, draft.given, draft.reading.flag
+    unit = step.dose.unit if step.dose else None
+    count = count_table().get(unit)
+    verb = verb_table()[step.verb] if step.verb else None
+    if verb and verb.route and step.route in (None, Route.ORAL):
+        draft.on_route(Phrase(Role.ROUTE, verb.route, ()))
+    route, where = step.route, given.get(Role.ROUTE) or draft.place
+    if route and count and count.routes and route not in count.routes:
+        flag(
+            Cause.CONFLICT,
+            f"a {unit} is not given that way",
+            given.get(Role.DOSE),
+            where or given.get(Role.VERB),
+        )
+    if verb and not verb.general and verb.routes:
+        if route and route not in verb.routes:
+            flag(Cause.CONFLICT, "disagree on the route", given.get(Role.VERB), where)
+        elif (
+            not route
+            and count
+            and count.routes
+            and not (count.routes - _NOT_SWALLOWED or count.routes) & verb.routes
+            and not (step.verb == "insert" and count.routes & verb.routes)
+        ):
+            flag(
+                Cause.CONFLICT, f"a {unit} is not given that way", given.get(Role.VERB), given.get(Role.DOSE)
+            )
+    if draft.place:
+        site = draft.place.value
+        if (
+            site.needs_drops
+            and unit not in ("drop", "application", "inch", "cm")
+            and step.verb not in ("apply", "place")
+        ):
+            flag(Cause.AMBIGUOUS, "names an eye or ear, but no drops", draft.place)
+        elif not site.route and not site.mouth and (route is Route.ORAL or is_swallowed(unit)):
+            flag(
+                Cause.CONFLICT, "disagree on the route", where if route else given.get(Role.DOSE), draft.place
+            )
+
+    if verb is None or step.verb in ("take", "use"):
+        by_unit = count.verb if count else None
+        if (
+            route
+            and route not in (Route.ORAL, Route.ENTERAL)
+            and not (by_unit == "use" and unit in ("spray", "puff") and route is not Route.INHALED)
+        ):
+            step.verb = route_table()[route].verb
+        elif by_unit and not verb_table()[by_unit].general:
+            step.verb = by_unit
+        else:
+            by_route = (
+                "take"
+                if route is Route.ORAL and unit not in ("puff", "spray")
+                else "give"
+                if route is Route.ENTERAL
+                else None
+            )
+            step.verb = step.verb or form_verb or by_route or by_unit or "use"
+        if step.verb == "inhale" and route is None:
+            step.route = Route.INHALED
+        elif step.verb == "inhale" and route is Route.ORAL:
+            step.route, step.site = Route.INHALED, "by mouth"

@@ -1,0 +1,176 @@
+"""From a direction to its result: the one path that every caller takes."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from rxlucid.directions.dosage import Amount, Cause, Ceiling, Dosage, Limit, Problem, ScaleRow, Step
+from rxlucid.directions.grammar import Phrase, Role, parse
+from rxlucid.directions.medicine import Medicine, read_medicine
+from rxlucid.directions.reading import Flag, Reading
+from rxlucid.directions.regimen import assemble
+from rxlucid.directions.render import render
+from rxlucid.directions.scanner import placed_words, scan
+from rxlucid.directions.supply import daily_dose, days_supply
+
+LONGEST_DIRECTION = 2000
+LONGEST_LABEL = 1000  # NCPDP SCRIPT 2017071.
+MOST_PROBLEMS = 10
+_CAN_SUGGEST = frozenset(
+    {Cause.UNKNOWN_WORDS, Cause.UNPLACED_WORDS, Cause.NEEDS_WEIGHT, Cause.LABEL_TOO_LONG}
+)
+
+
+@dataclass
+class Result:
+    """`ok` promises that `text` means what `source` means. Otherwise `text` is None and `problems` say why."""
+
+    source: str
+    status: str = "review"
+    engine: str = "rules"
+    text: str | None = None
+    steps: list[Step] = field(default_factory=list)
+    max_per_day: Ceiling | None = None
+    suggestion: str | None = None
+    problems: tuple[Problem, ...] = ()
+    drug_checked: bool = False
+    daily_dose: Amount | None = None
+    days_supply: int | None = None
+    limits: tuple[Limit, ...] = ()
+    scale: tuple[ScaleRow, ...] = ()
+    ending: str | None = None
+    preface: tuple[str, ...] = ()
+    supply: tuple[str, ...] = ()
+    open_ended: bool = False
+    schedule: Any = None
+    verification: Any = None
+
+    @property
+    def ok(self) -> bool:
+        return self.status == "ok"
+
+    @property
+    def dosage(self) -> Dosage:
+        return Dosage(
+            self.steps, self.limits, self.scale, self.ending, self.preface, self.supply, self.open_ended
+        )
+
+
+class Span(NamedTuple):
+    """A stretch of the source, what it does there, and how it was read."""
+
+    start: int
+    end: int
+    role: Role
+    read_as: str
+
+
+def stopped(source: str, cause: Cause, message: str, words: str = "") -> Result:
+    return Result(source, problems=(Problem(cause, words, message),))
+
+
+def read_direction(
+    text: str,
+    locale: str = "us",
+    drug: str | None = None,
+    quantity: Amount | None = None,
+    weight: float | None = None,
+) -> Result:
+    if len(text) > LONGEST_DIRECTION:
+        return stopped(text, Cause.TOO_LONG, f"The direction is over {LONGEST_DIRECTION:,} characters long.")
+    terms, codes = scan(text, locale)
+    if not terms:
+        return stopped(text, Cause.EMPTY, "There is no direction.")
+    medicine = read_medicine(drug) if drug else None
+    reading = Reading(locale, parse(terms, codes, locale), weight)
+    assemble(reading, medicine)
+    dosage = reading.dosage
+    result = Result(
+        text,
+        steps=dosage.steps,
+        drug_checked=medicine is not None and medicine.known,
+        limits=dosage.limits,
+        scale=dosage.scale,
+        ending=dosage.ending,
+        preface=dosage.preface,
+        supply=dosage.supply,
+        open_ended=dosage.open_ended,
+    )
+    if dosage.limits:
+        result.max_per_day = dosage.max_per_day
+    if not reading.flags:
+        label = render(dosage)
+        if len(label) <= LONGEST_LABEL:
+            return _passed(result, label, dosage, quantity, medicine)
+        reading.flag(Cause.LABEL_TOO_LONG, f"gives a label of over {LONGEST_LABEL:,} characters")
+    return _for_review(result, reading)
+
+
+def _passed(
+    result: Result, label: str, dosage: Dosage, quantity: Amount | None, medicine: Medicine | None
+) -> Result:
+    result.status, result.text, result.daily_dose = "ok", label, daily_dose(dosage, medicine)
+    if quantity:
+        result.days_supply = days_supply(dosage, quantity, medicine)
+    return result
+
+
+def _for_review(result: Result, reading: Reading) -> Result:
+    places = _places(result.source, reading.locale, reading.phrases)
+    # An unknown word upsets what stands around it; only the word itself is worth reporting.
+    unknown = [flag for flag in reading.flags if flag.cause is Cause.UNKNOWN_WORDS]
+    flags = [
+        flag
+        for flag in reading.flags
+        if not unknown or flag.cause not in (Cause.UNPLACED_WORDS, Cause.INCOMPLETE)
+    ]
+    problems = dict.fromkeys(
+        _problem(flag, result.source, reading.phrases, places) for flag in flags[:MOST_PROBLEMS]
+    )
+    result.problems = tuple(problems)
+    if all(flag.cause in _CAN_SUGGEST for flag in reading.flags) and any(
+        step.dose or step.per_day for step in result.steps
+    ):
+        unread = [
+            result.source[start:end]
+            for phrase, (start, end) in zip(reading.phrases, places, strict=True)
+            if phrase.role is Role.PROBLEM
+        ]
+        result.suggestion = render(reading.dosage) + (f" [Not read: {' '.join(unread)}]" if unread else "")
+    return result
+
+
+def _problem(flag: Flag, source: str, phrases: list[Phrase], places: list[tuple[int, int]]) -> Problem:
+    stretches: list[list[int]] = []
+    for phrase, (start, end) in zip(phrases, places, strict=True):
+        if phrase in flag.phrases:
+            if stretches and not source[stretches[-1][1] : start].strip():
+                stretches[-1][1] = end
+            else:
+                stretches.append([start, end])
+    words = " ... ".join(dict.fromkeys(source[start:end] for start, end in stretches)) or source.strip()
+    return Problem(flag.cause, words, f'"{words}": {flag.message}.')
+
+
+def _places(text: str, locale: str, phrases: list[Phrase]) -> list[tuple[int, int]]:
+    """Where each phrase stands. Phrases that come from one piece of shorthand share its place."""
+    words, position = placed_words(text, locale), 0
+    places: list[tuple[int, int]] = []
+    for phrase in phrases:
+        width = sum(term.width for term in phrase.terms)
+        shares = not phrase.terms or not phrase.terms[0].width
+        start = places[-1][0] if not phrase.terms else words[position - 1 if shares else position].start
+        position += width
+        places.append((start, words[position - 1].end))
+    return places
+
+
+def spans(text: str, locale: str = "us") -> list[Span]:
+    """The source cut into its phrases, for a page that colours them by role."""
+    if len(text) > LONGEST_DIRECTION:
+        return [Span(0, len(text), Role.PROBLEM, "")]
+    phrases = parse(*scan(text, locale), locale)
+    return [
+        Span(start, end, phrase.role, " ".join(term.text for term in phrase.terms))
+        for phrase, (start, end) in zip(phrases, _places(text, locale, phrases), strict=True)
+        if phrase.terms
+    ]

@@ -1,0 +1,102 @@
+"""Rules for ceilings."""
+
+from typing import NamedTuple
+
+from rxlucid.directions.dosage import DAYS_IN, Cause, Limit, ScaleRow, tidy
+from rxlucid.directions.grammar.matcher import DoubtError, Meaning, Role, define, rule
+from rxlucid.directions.grammar.shared import amounts_in, counted, every, first, has, period_of, wording
+from rxlucid.directions.lexicon import Terms
+
+
+class Cap(NamedTuple):
+    limit: Limit
+    up_to: bool = False  # "up to 8 a day", which can also be a dose to rise to.
+
+
+define("CEILING", "(NUMBER <ANY_UNIT>? s? (open? NUMBER <ANY_UNIT> close?)? total?)")
+define(
+    "WINDOW",
+    """PERIODLY | (a|per|slash|<EVERY>|in|in a|in all|within|within a|within all|per a|in the) NUMBER? <PERIOD> s? window?
+    | (?<=COUNT) NUMBER <PERIOD> | (?<=UNIT) NUMBER <PERIOD> | (?<=COUNT) PERIOD""",
+)
+define(
+    "SCOPE", "(per|for <EVERY>|in a|slash|<EVERY>) (CONDITION{1,2}|course|dose|DAYPART) | STANDING | total"
+)
+define(
+    "MAX",
+    "((?<=<MARK>) (PERIODLY dose?)? max|max|mdd) (total|dose|amount|PERIODLY|COUNT|of|is|colon|equals|dash|hyphen|to|hash){0,4}",
+)
+
+
+def _window(terms: Terms) -> float | None:
+    period = first(terms, "PERIOD", "d", "PERIODLY")
+    if period is None:
+        return None
+    size, unit = period_of(period)
+    number = first(terms, "NUMBER")
+    count = counted(number) if number else None
+    if count and count.min != count.max:
+        raise DoubtError("is a ceiling with no one period")
+    return tidy((count.max if count else 1) * size * DAYS_IN[unit])
+
+
+def _caps(terms: Terms, start: int, end: int, days: float | None, scope: str | None = None) -> list[Meaning]:
+    amounts = amounts_in(terms[start:end])
+    if any(amount.min != amount.max or amount.max == 0 for amount in amounts):
+        raise DoubtError("is no single ceiling")
+    if (
+        len(amounts) > 1
+        and (amounts[0].unit == amounts[1].unit or not amounts[0].unit)
+        and not has(terms, "open")
+    ):
+        raise DoubtError("gives two numbers for one ceiling")
+    named = first(terms[:start], "COUNT")
+    return [
+        (
+            Role.LIMIT,
+            Cap(Limit(one.max, one.unit or (named and named.value), days, scope), has(terms, "upto")),
+        )
+        for one in amounts
+    ]
+
+
+@rule("<MAX> <CEILING> (<WINDOW>|<SCOPE>)? | <MAX> NUMBER (times|x) (<SCOPE>|<END>)")
+@rule("upto (total|a max)? <CEILING> (<WINDOW>|<SCOPE>) | upto NUMBER dose", dosed=True)
+@rule(
+    "<CEILING> (<WINDOW> max | max <WINDOW> | mdd | max) (?! colon? NUMBER|ONCE|FREQUENCY|dose|of|PERIODLY)",
+    dosed=True,
+)
+def _ceiling(terms: Terms) -> list[Meaning]:
+    start = end = next(place for place, term in enumerate(terms) if term.kind == "NUMBER")
+    inside = ("NUMBER", "UNIT", "COUNT", "dose", "cc", "SPOON", "s", "open", "close")
+    while end < len(terms) and terms[end].kind in inside:
+        end += 1
+    if end < len(terms) and terms[end].kind in ("PERIOD", "d") and terms[end - 1].kind == "NUMBER":
+        end -= 1  # "8 tablets 24 hours"
+    if start == end:
+        raise DoubtError("is no ceiling", Cause.UNPLACED_WORDS)
+    tail = tuple(term for term in terms[end:] if term.kind not in ("max", "mdd", "times", "x"))
+    windows = {_window(terms[:start]), _window(tail), 1 if has(terms, "mdd") else None} - {None}
+    if len(windows) > 1:
+        raise DoubtError("gives two periods for one ceiling", Cause.CONFLICT)
+    if any(term.text != "at a time" for term in every(tail, "STANDING")):
+        raise DoubtError("is no period for a ceiling", Cause.UNPLACED_WORDS)
+    days = windows.pop() if windows else None
+    scope = wording(tail).replace("/", "per ").removeprefix("total") if tail and days is None else None
+    if has(terms, "times", "x"):
+        return [(Role.LIMIT, Cap(Limit(counted(terms[start]).max, "dose", days, scope or None)))]
+    return _caps(terms, start, end, days, scope or None)
+
+
+@rule("not <VERB> COMPARE <CEILING> <WINDOW> | not COMPARE <CEILING> <WINDOW>")
+def _not_more_than(terms: Terms) -> list[Meaning]:
+    if every(terms, "COMPARE")[0].value != "above":
+        raise DoubtError("is no ceiling", Cause.UNPLACED_WORDS)
+    return _ceiling(terms)
+
+
+@rule("(atleast|leave atleast|leave) NUMBER PERIOD (intervals|REL dose)")
+def _least_gap(terms: Terms) -> Meaning:
+    if has(terms, "REL") and every(terms, "REL")[0].text != "between":
+        return Role.CONDITION, wording(terms)
+    return Role.CONDITION, f"at least {wording(every(terms, 'NUMBER', 'PERIOD'))} apart"

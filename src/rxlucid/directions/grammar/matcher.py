@@ -1,0 +1,228 @@
+"""Matching rules against terms, from left to right, the longest match first; of two as long, the earlier rule.
+
+A pattern names kinds of term, with the operators of a regular expression. Every repeat is bounded,
+so the time taken is linear in the length of the direction.
+"""
+
+import re
+from collections.abc import Callable
+from enum import StrEnum
+from functools import cache, cached_property, lru_cache
+from typing import Any
+
+from rxlucid.directions.dosage import Cause
+from rxlucid.directions.lexicon import Terms, code_of
+
+
+class Role(StrEnum):
+    """What a phrase does in a direction."""
+
+    ALSO = "also"
+    AND = "and"
+    CHANGE = "change"
+    COMMA = "comma"
+    COMPANION = "companion"
+    CONDITION = "condition"
+    COURTESY = "courtesy"
+    CYCLE = "cycle"
+    DEVICE = "device"
+    DIVIDED = "divided"
+    DOSE = "dose"
+    DOSING_DAYS = "dosing_days"
+    DURATION = "duration"
+    ENDING = "ending"
+    FREQUENCY = "frequency"
+    FULL_STOP = "full_stop"
+    HEDGE = "hedge"
+    HOW = "how"
+    LIMIT = "limit"
+    MAY = "may"
+    MOMENT = "moment"
+    NEED = "as_needed"
+    NOTE = "note"
+    OD = "od"
+    ONLY = "only"
+    OR = "or"
+    PAUSE = "pause"
+    PROBLEM = "problem"
+    REASON = "reason"
+    ROUTE = "route"
+    SCALE = "scale"
+    SITE = "site"
+    SUPPLY = "supply"
+    THEN = "then"
+    TOTAL = "total"
+    UNIT = "unit"
+    VERB = "verb"
+    WEEKDAYS = "weekdays"
+    WEIGHT = "weight"
+    WHAT = "what"
+
+
+class Phrase:
+    """Terms that mean one thing together. Where terms mean several things, the first phrase holds them."""
+
+    __slots__ = ("role", "terms", "value")
+
+    def __init__(self, role: Role, value: Any, terms: Terms) -> None:
+        self.role, self.value, self.terms = role, value, terms
+
+    def __repr__(self) -> str:
+        return f"{self.role}{list(self.terms)}"
+
+
+class DoubtError(Exception):
+    """Raised by a rule whose words match, but cannot be read safely."""
+
+    def __init__(self, message: str, cause: Cause = Cause.AMBIGUOUS) -> None:
+        self.cause, self.message = cause, message
+
+
+Meaning = tuple[Role, Any]
+Reader = Callable[[Terms], Meaning | list[Meaning]]
+
+_PIECE = re.compile(r"<\w+>|[A-Za-z_]+|\(\?<?[!=]|\{\d+,\d+\}\+?|\S")
+_macros: dict[str, list[str]] = {}
+RULES: list["Rule"] = []
+
+
+def _pieces(pattern: str) -> list[str]:
+    return [
+        one for piece in _PIECE.findall(pattern) for one in (_macros[piece] if piece[0] == "<" else [piece])
+    ]
+
+
+def define(name: str, pattern: str) -> None:
+    """Name a pattern, for use in others as `<name>`."""
+    _macros[f"<{name}>"] = ["(", *_pieces(pattern), ")"]
+
+
+def _is_kind(piece: str) -> bool:
+    return piece[0].isalpha()
+
+
+def _first_kinds(pieces: list[str], position: int = 0) -> tuple[set[str], bool, int]:
+    """The kinds that a group of alternatives can begin with, whether it can be empty, and where it ends."""
+    first: set[str] = set()
+    can_be_empty, still_open = False, True
+    while position < len(pieces) and pieces[position] != ")":
+        piece = pieces[position]
+        position += 1
+        if piece == "|":
+            can_be_empty, still_open = can_be_empty or still_open, True
+            continue
+        kinds, optional = ({piece}, False) if _is_kind(piece) else (set(), True)
+        if piece[0] == "(":
+            kinds, optional, position = _first_kinds(pieces, position)
+            if piece != "(":  # A look ahead or behind takes no term.
+                kinds, optional = set(), True
+        if position < len(pieces) and pieces[position][0] in "?{":
+            optional = optional or pieces[position].startswith(("?", "{0"))
+            position += 1
+        if still_open:
+            first |= kinds
+            still_open = optional
+    return first, can_be_empty or still_open, position + 1
+
+
+class Rule:
+    def __init__(
+        self, pattern: str, read: Reader, dosed: bool | None, locale: str | None, doses: bool
+    ) -> None:
+        self.pieces, self.read = _pieces(pattern), read
+        self.dosed, self.locale, self.doses = dosed, locale, doses
+
+    @cached_property
+    def first_codes(self) -> set[str]:
+        return set(map(code_of, _first_kinds(self.pieces)[0]))
+
+    @cached_property
+    def match(self) -> Callable[[str, int], re.Match[str] | None]:
+        """Compiled on first use: one direction needs few of the rules."""
+        regex = "".join(
+            code_of(one) if _is_kind(one) else "(?:" if one == "(" else one for one in self.pieces
+        )
+        as_sets = re.sub(r"\(\?:((?:[^\x00-\xff]\|)+[^\x00-\xff])\)", _as_set, regex)
+        return re.compile(as_sets).match
+
+
+def _as_set(choice: re.Match[str]) -> str:
+    return f"[{choice[1].replace('|', '')}]"
+
+
+def rule(
+    pattern: str, *, dosed: bool | None = None, locale: str | None = None, doses: bool = False
+) -> Callable[[Reader], Reader]:
+    """Add a rule. `dosed` limits it to before or after a step's dose; `doses` says that it gives one."""
+
+    def register(read: Reader) -> Reader:
+        RULES.append(Rule(pattern, read, dosed, locale, doses))
+        return read
+
+    return register
+
+
+def plain(pattern: str, role: Role, value: Any = None, **options: Any) -> None:
+    """Add a rule whose meaning does not depend on its words."""
+    rule(pattern, **options)(lambda _: (role, value))
+
+
+@cache
+def _candidates(code: str, dosed: bool, locale: str) -> list[Rule]:
+    return [
+        one
+        for one in RULES
+        if code in one.first_codes and one.dosed in (None, dosed) and one.locale in (None, locale)
+    ]
+
+
+_NEW_STEP = code_of("then") + code_of("CHANGE")
+
+
+@lru_cache(maxsize=50_000)
+def _plan(codes: str, locale: str) -> list[tuple[Rule | None, int, int]]:
+    """Which rule takes which terms. It depends on their kinds alone, so many directions share one."""
+    plan = []
+    position, dosed = 0, False
+    while position < len(codes):
+        best, end = None, position
+        for candidate in _candidates(codes[position], dosed, locale):
+            match = candidate.match(codes, position)
+            if match and match.end() > end:
+                best, end = candidate, match.end()
+        if best is None:
+            end += 1
+        elif best.doses:
+            dosed = True
+        elif codes[position] in _NEW_STEP:
+            dosed = False
+        plan.append((best, position, end))
+        position = end
+    return plan
+
+
+@lru_cache(maxsize=100_000)
+def _phrases(matched: Rule | None, terms: Terms) -> list[Phrase]:
+    try:
+        if matched is None:
+            raise _stray(terms)
+        meaning = matched.read(terms)
+    except DoubtError as doubt:
+        return [Phrase(Role.PROBLEM, (doubt.cause, doubt.message), terms)]
+    first, *others = meaning if isinstance(meaning, list) else [meaning]
+    return [Phrase(*first, terms), *(Phrase(*other, ()) for other in others)]
+
+
+def _stray(terms: Terms) -> DoubtError:
+    if terms[0].kind == "UNKNOWN":
+        return DoubtError("not a known word", Cause.UNKNOWN_WORDS)
+    if terms[0].kind == "AMBIGUOUS":
+        return DoubtError(f"can mean {terms[0].value}")
+    return DoubtError("known, but with no clear place in the direction", Cause.UNPLACED_WORDS)
+
+
+def parse(terms: Terms, codes: str, locale: str) -> list[Phrase]:
+    phrases: list[Phrase] = []
+    for matched, start, end in _plan(codes, locale):
+        phrases += _phrases(matched, terms[start:end])
+    return phrases

@@ -1,0 +1,186 @@
+"""Rules for times of day, meals and other occasions."""
+
+from typing import NamedTuple
+
+from rxlucid.directions.dosage import Amount, Cause
+from rxlucid.directions.grammar.amounts import Dose
+from rxlucid.directions.grammar.matcher import DoubtError, Meaning, Role, define, rule
+from rxlucid.directions.grammar.shared import every, first, has, wording
+from rxlucid.directions.lexicon import Term, Terms
+
+LARGEST_DOSE_BEFORE_AM = 4  # "1 am" is 1 in the morning; "8 am" is a time.
+_SLOT_ENDS = ((4, "night"), (11, "morning"), (14, "noon"), (17, "afternoon"), (21, "evening"), (24, "night"))
+
+
+class Moment(NamedTuple):
+    text: str
+    nature: str  # "daypart", "clock", "meal", "meals", "food", "event", "manner" or "now".
+    slot: str | None = None  # The part of the day, for one that comes once a day.
+    daily: bool = False  # "every morning"
+    bare: str | None = None  # Its wording where it shares the word before: "before lunch and dinner".
+
+
+def daypart_moment(slot: str, daily: bool = False) -> Moment:
+    text = f"in the {slot}" if slot in ("morning", "afternoon", "evening") else f"at {slot}"
+    return Moment(text, "daypart", slot, daily)
+
+
+@rule("(in|at|on|<EVERY>|per|a|at <EVERY>|in <EVERY>)? the? DAYPART s? times? | (in|at)? the? AMPM")
+def _daypart(terms: Terms) -> Meaning:
+    part = every(terms, "DAYPART", "AMPM")[0]
+    if any(term.kind == "the" and term.text not in ("the", "your") for term in terms):
+        return Role.MOMENT, Moment(wording(terms), "now")  # "this evening"
+    moment = daypart_moment(part.value, has(terms, "every", "each", "per", "a"))
+    return Role.MOMENT, moment._replace(bare="bedtime") if terms[0].text == "bedtime" else moment
+
+
+@rule(
+    "on (?= <END>|PRN|for|DIRECTED|CONDITION|SUPPLY|QUANTITY|to PURPOSE|and NUMBER)", dosed=True, locale="uk"
+)
+def _omni_nocte(terms: Terms) -> Meaning:
+    return Role.MOMENT, daypart_moment("night", daily=True)
+
+
+@rule("at? <EVERY>? (a|the)? (MEAL|MEALS) times? | at (tea times?|FOOD|<EVERY> FOOD) | tea (?<=comma tea)")
+def _at_meal(terms: Terms) -> Meaning:
+    meal = every(terms, "MEAL", "MEALS", "tea", "FOOD")[0]
+    text = wording(term for term in terms if term.kind != "at")
+    nature = "meal" if meal.value else "meals"
+    return Role.MOMENT, Moment(f"at {text}", nature, meal.value, bare=None if has(terms, "at") else text)
+
+
+define(
+    "OFFSET", "(atleast|about|within|upto)? (NUMBER|a) (PERIOD|d) s? ((or|to) more|(to|or) NUMBER PERIOD)?"
+)
+define("AROUND", "(<OFFSET>|NEAR|now)? (REL|with) ((or|slash|and) (NEAR|now|<OFFSET>)? (REL|with))?")
+define("WITHIN", "within (NUMBER|a) PERIOD (of|REL)")
+
+
+def _check_offset(terms: Terms) -> None:
+    """In "1 1/2 hour before" and "1-30 minutes before", the first number may be the dose."""
+    if terms[0].kind == "NUMBER":
+        number = terms[0].value
+        if number.style == "mixed" or number.max > 4 * number.min:
+            raise DoubtError("can be a time, or a dose and a time")
+
+
+@rule(
+    "(<AROUND>|<WITHIN>) (a|the|<EVERY>|all|ORDINAL|ADJ){0,3} (MEAL|MEALS|FOOD|DAYPART|tea) (of the PERIOD)?"
+)
+def _around_meal(terms: Terms) -> Meaning:
+    _check_offset(terms)
+    meal = every(terms, "MEAL", "MEALS", "FOOD", "DAYPART", "tea")[0]
+    if meal.kind == "tea" and has(terms, "with"):
+        raise DoubtError("can be the drink, or the evening meal")
+    if meal.value and (has(terms, "and") or any(term.text == "without" for term in terms)):
+        raise DoubtError("can be one dose, or two")
+    every_meal = meal.kind == "MEALS" or has(terms, "every", "each", "all")
+    nature = (
+        "daypart" if meal.kind == "DAYPART" else "meal" if meal.value else "meals" if every_meal else "food"
+    )
+    return Role.MOMENT, Moment(wording(terms), nature, meal.value)
+
+
+@rule("<AROUND> (the|<EVERY>)? DAYPART (and|or|comma) DAYPART (MEALS|FOOD)")
+@rule("<AROUND> (the|<EVERY>)? DAYPART (and|or|comma) MEAL")
+def _around_two_meals(terms: Terms) -> list[Meaning]:
+    """With morning and evening meals."""
+    split = max(place for place, term in enumerate(terms) if term.kind in ("and", "or", "comma"))
+    head, tail = wording(terms[:split]), wording(terms[split + 1 :])
+    return [
+        (Role.MOMENT, Moment(head, "meal", terms[split - 1].value)),
+        (Role.OR if terms[split].kind == "or" else Role.AND, None),
+        (Role.MOMENT, Moment(tail, "meal", terms[split + 1].value)),
+    ]
+
+
+define("COUNTED", "(a|the|<EVERY>|all|other|ORDINAL|next){0,3}")
+
+
+@rule(
+    "(<AROUND>|<WITHIN>|at (?=a|the|ORDINAL|<EVERY>|NOUN)) <COUNTED> (<TOPIC>|<VERB>|dose|DEVICE) (?<!take)"
+)
+@rule("(on|in)? the? (DAYPART|PERIOD) (REL|of) <COUNTED> <TOPIC> | on <TOPIC> PERIOD")
+def _event(terms: Terms) -> Meaning:
+    _check_offset(terms)
+    return Role.MOMENT, Moment(wording(terms), "event")
+
+
+@rule("MOMENT")
+def _listed(terms: Terms) -> Meaning:
+    slot = terms[0].value
+    return Role.MOMENT, Moment(terms[0].text, "daypart" if slot else "manner", slot)
+
+
+@rule("NEAR (?= in|at|on|MOMENT|<EVERY>|<OFFSET>|<VERB>)")
+def _preferably(terms: Terms) -> Meaning:
+    return Role.HEDGE, terms[0].text
+
+
+@rule("now | today")
+def _now(terms: Terms) -> Meaning:
+    return Role.MOMENT, Moment(terms[0].text, "now")
+
+
+@rule("(NUMBER|a) PERIOD later | in (NUMBER|a) PERIOD (times)? | (NUMBER|a) PERIOD intervals")
+def _later(terms: Terms) -> Meaning:
+    if terms[-1].kind == "intervals":
+        return Role.CONDITION, wording(terms)
+    return Role.MOMENT, Moment(wording(terms), "now")
+
+
+def _clock(terms: Terms, half: Term | None) -> Moment:
+    time = terms[0]
+    if time.kind == "CLOCK":
+        hour, minute, padded = time.value
+    else:
+        value = time.value.max
+        hour, minute, padded = (
+            divmod(value, 100) + (True,) if value >= 100 else (int(value), round(value % 1 * 100), False)
+        )
+        if time.value.min != value or (value % 1 and minute not in (15, 30, 45)):
+            raise DoubtError("is no single time of day")
+    if minute > 59 or hour > 23 or (half and not 1 <= hour <= 12):
+        raise DoubtError("is no time of day", Cause.IMPLAUSIBLE)
+    if half:
+        hour = hour % 12 + (12 if half.value == "evening" else 0)
+    elif hour <= 12 and not padded:
+        raise DoubtError("can be in the morning, or in the evening")
+    clock = f"{(hour - 1) % 12 + 1}{f':{minute:02}' if minute else ''} {'am' if hour < 12 else 'pm'}"
+    return Moment(f"at {clock}", "clock", next(slot for end, slot in _SLOT_ENDS if hour < end), bare=clock)
+
+
+define("TIME", "(NUMBER oclock?|CLOCK) AMPM | CLOCK (PERIOD (?!REL))?")
+
+
+@rule("(^|(?<=take)) NUMBER AMPM ((and|comma|plus)? NUMBER AMPM)?", dosed=False, doses=True)
+def _dose_and_half_day(terms: Terms) -> list[Meaning]:
+    """1 am and 2 pm."""
+    meanings: list[Meaning] = []
+    for number, half in zip(every(terms, "NUMBER"), every(terms, "AMPM"), strict=True):
+        if not 0 < number.value.max <= LARGEST_DOSE_BEFORE_AM:
+            raise DoubtError("can be a dose, or a time of day")
+        meanings += [(Role.AND, None)] if meanings else []
+        meanings.append((Role.DOSE, Dose(Amount(number.value.min, number.value.max, None))))
+        meanings.append((Role.MOMENT, daypart_moment(half.value)))
+    return meanings
+
+
+@rule("at about? (<TIME> | NUMBER (PERIOD|<END>)) ((comma and|comma|and|plus|slash)? at? <TIME>){0,8}")
+@rule("<TIME> ((comma and|comma|and|plus|slash)? at? <TIME>){0,8}")
+def _clock_times(terms: Terms) -> list[Meaning]:
+    if has(terms, "about") or any(term.value != "hour" for term in every(terms, "PERIOD")):
+        raise DoubtError("is no exact time of day", Cause.UNPLACED_WORDS)
+    starts = [place for place, term in enumerate(terms) if term.kind in ("NUMBER", "CLOCK")]
+    leading = terms[starts[0]]
+    if not has(terms[:1], "at") and leading.kind == "NUMBER" and leading.value.max <= LARGEST_DOSE_BEFORE_AM:
+        raise DoubtError("can be a dose, or a time of day")
+    meanings: list[Meaning] = []
+    for start, end in zip(starts, [*starts[1:], len(terms)], strict=True):
+        moment = _clock(terms[start:end], first(terms[start:end], "AMPM"))
+        meanings += (
+            [(Role.AND, None), (Role.MOMENT, moment)]
+            if meanings
+            else [(Role.MOMENT, moment._replace(bare=None))]
+        )
+    return meanings

@@ -1,0 +1,112 @@
+"""Patterns and helpers that several groups of rules use."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from rxlucid.directions.dosage import Amount, Cause, Range
+from rxlucid.directions.grammar.matcher import DoubtError, define
+from rxlucid.directions.lexicon import Number, Term, Terms
+
+WIDEST_RANGE = 10  # "1-500 mg" is one tablet of 500 mg, and no range.
+
+define("VERB", "VERB|take|apply")
+define("PART", "BODY|MOUTH|EYE|EAR|NOSE")
+define("EVERY", "every|each")
+define("ANY_UNIT", "UNIT|COUNT|dose|cc|SPOON")
+define("MARK", "period|comma|dash|hyphen|colon|open|close")
+define("END", "(?= <MARK> | $ )")
+define("PERIOD", "PERIOD|d")
+# A number that no unit, count or period claims.
+define("BARE", "NUMBER (?! <ANY_UNIT>|<PERIOD>|times|x|hourly)")
+define(
+    "READING",
+    "(COMPARE|SCALE (is|of|colon)? COMPARE?|GLUCOSE) (<BARE>|SLASHED|UK_SPAN) MEASURE? | NUMBER MEASURE",
+)
+define(
+    "THING",
+    "CONDITION|BODY|MOUTH|EYE|EAR|NOSE|NOUN|ADJ|WORD|DRUG|PURPOSE|FORM|SCALE|GLUCOSE|sliding|cycle|weight|reading|amount|window|out",
+)
+# Prose with no dose, count or time in it. It ends on a word of substance, so "and" and "at" stay free.
+define(
+    "TOPIC",
+    """(a|the|all|SIDE){0,3} (<READING>|<THING>) s?
+    ( ((and|or|slash|of|in|on|from|with|is|to (?=PURPOSE)|comma (?=CONDITION|or)) or?)? (a|the|SIDE){0,2}
+      (<READING>|<THING>) s? | to (?=ADJ) ADJ (?=CONDITION) ){0,12}""",
+)
+
+
+class Note(NamedTuple):
+    text: str
+    closed: bool = False  # Its end is certain, so the direction may go on after it with no full stop.
+    timed: bool = False  # It has a time in it, which the dose's own could be mistaken for.
+    varies: bool = False  # It lets the dose or its timing change.
+    loose: bool = False  # It has no word that marks it as a remark.
+
+
+def first(terms: Terms, *kinds: str) -> Term | None:
+    return next((term for term in terms if term.kind in kinds), None)
+
+
+def every(terms: Terms, *kinds: str) -> list[Term]:
+    return [term for term in terms if term.kind in kinds]
+
+
+def has(terms: Terms, *kinds: str) -> bool:
+    return first(terms, *kinds) is not None
+
+
+def wording(terms: Iterable[Term]) -> str:
+    """The terms in plain words, in the source's order."""
+    words: list[str] = []
+    one = False
+    for term in terms:
+        if term.kind in ("PERIOD", "d"):
+            words.append(
+                term.value if one else term.text if term.text.endswith(term.value) else f"{term.value}s"
+            )
+        elif term.kind not in ("s", "please"):
+            words.append(term.text)
+        one = term.text in ("1", "a", "an", "every", "each", "per", "/")
+    return re.sub(r" ?/ ?| ([,:)%])|(\() ", lambda match: match[1] or match[2] or "/", " ".join(words))
+
+
+def counted(term: Term) -> Range:
+    """A number of times, hours or days, where 3/4 means "3 or 4" and no fraction."""
+    number: Number = term.value
+    low, high = number.over or (number.min, number.max)
+    if not 0 < low <= high or low != int(low) or high != int(high):
+        raise DoubtError("is not a count that can be followed", Cause.IMPLAUSIBLE)
+    return Range(low, high)
+
+
+def period_of(term: Term) -> tuple[int, str]:
+    """A period's word as a count of a unit: a fortnight is 2 weeks."""
+    if term.value == "second":
+        raise DoubtError("seconds are no period of dosing", Cause.UNPLACED_WORDS)
+    return (2, "week") if term.value == "fortnight" else (1, term.value)
+
+
+def amount_of(number: Term, unit: Term | None) -> Amount:
+    value: Number = number.value if number.kind == "NUMBER" else Number(1, 1)
+    if value.min and value.max > WIDEST_RANGE * value.min:
+        raise DoubtError("can be a range, or a count and a strength")
+    if unit is None:
+        return Amount(value.min, value.max, None)
+    if unit.kind == "SPOON":
+        if unit.value is None:
+            raise DoubtError("a spoon's size is not given", Cause.INCOMPLETE)
+        return Amount(value.min, value.max, "mL").scaled(unit.value)
+    if unit.value == "%":
+        raise DoubtError("is a strength, and no amount", Cause.UNPLACED_WORDS)
+    return Amount(value.min, value.max, "mL" if unit.kind == "cc" else unit.value)
+
+
+def amounts_in(terms: Terms) -> list[Amount]:
+    """Each number with the unit that follows it."""
+    starts = [place for place, term in enumerate(terms) if term.kind == "NUMBER"]
+    ends = [*starts[1:], len(terms)]
+    return [
+        amount_of(terms[start], first(terms[start:end], "UNIT", "COUNT", "dose", "cc", "SPOON"))
+        for start, end in zip(starts, ends, strict=False)
+    ]

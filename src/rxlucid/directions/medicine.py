@@ -1,0 +1,253 @@
+"""What the named drug adds to a direction, and where the two disagree."""
+
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+from rxlucid.core.forms import Form, Strength, form_table, read_product
+from rxlucid.core.knowledge import listed, read_rows
+from rxlucid.core.routes import Route
+from rxlucid.core.units import convert
+from rxlucid.directions.dosage import Amount, Cause, Step
+from rxlucid.directions.dose import is_counted, is_swallowed
+from rxlucid.directions.draft import Draft
+from rxlucid.directions.grammar import Role
+from rxlucid.directions.lexicon import DATA, count_table, verb_table
+from rxlucid.directions.reading import Reading
+
+STRENGTH_TOLERANCE = 0.02  # Prescribers round: 3.1 mL of 400 mg/5 mL is written as 250 mg.
+# A product for one of these routes is also given by the others.
+_KINDRED_ROUTES = (
+    {Route.ORAL, Route.ENTERAL, Route.OROMUCOSAL, Route.BUCCAL, Route.SUBLINGUAL},
+    {Route.TOPICAL, Route.TRANSDERMAL},
+)
+
+
+class Medicine(NamedTuple):
+    name: str
+    known: bool  # Its ingredients were recognised.
+    ingredients: tuple[str, ...]
+    form: Form | None
+    route: Route | None  # Stated by the name, or the brand's only one.
+    strengths: tuple[Strength, ...]
+
+    @property
+    def verb(self) -> str | None:
+        return self.form.verb if self.form else None
+
+    @property
+    def is_eye_drops(self) -> bool:
+        return self.route is Route.OPHTHALMIC
+
+    def in_one(self, unit: str | None, of: str | None) -> list[float]:
+        """How much of each ingredient, in `of`, one tablet, puff or mL holds."""
+        amounts = []
+        for strength in self.strengths:
+            counts_whole = (
+                strength.per_unit is None
+                and self.form
+                and (unit == self.form.unit or (is_swallowed(unit) and is_swallowed(self.form.unit)))
+            )
+            per_count = strength.per_unit and is_counted(strength.per_unit) and is_counted(unit)
+            if counts_whole or per_count or (unit and strength.per_unit == unit):
+                amounts.append(convert(strength.value / strength.per_value, strength.unit, of))
+        return [amount for amount in amounts if amount]
+
+
+@lru_cache(maxsize=20_000)
+def read_medicine(name: str) -> Medicine:
+    from rxlucid.drugs.names import resolve
+
+    product, drug = read_product(name), resolve(name)
+    form = form_table().get(product.form or drug.form or "")
+    route = (
+        product.route if product.route_stated else drug.route if not form or not form.usual_route else None
+    )
+    return Medicine(name, bool(drug.ingredients), drug.ingredients, form, route, product.strengths)
+
+
+def fill_from(medicine: Medicine, draft: Draft) -> None:
+    """The form gives the unit of a bare count; eye and ear drops give their route."""
+    step = draft.step
+    unit = medicine.form.unit if medicine.form else None
+    if step.dose and step.dose.unit is None:
+        if unit:
+            step.dose = Amount(step.dose.min, step.dose.max, unit)
+        elif medicine.form and medicine.form.name == "liquid":
+            draft.reading.flag(
+                Cause.DRUG_MISMATCH, f"is no measure of {medicine.name}", draft.given.get(Role.DOSE)
+            )
+    if (
+        step.route is None
+        and step.site is None
+        and medicine.route in (Route.OPHTHALMIC, Route.OTIC, Route.NASAL, Route.VAGINAL, Route.SUBLINGUAL)
+    ):
+        if not step.dose or medicine.route in getattr(count_table().get(step.dose.unit), "routes", ()):
+            step.route = medicine.route
+
+
+def check_against(medicine: Medicine, reading: Reading, drafts: list[Draft]) -> None:
+    for draft in drafts:
+        if not draft.step.is_pause:
+            _check_form(medicine, draft)
+            _check_route(medicine, draft)
+            _check_strength(medicine, draft)
+    for ingredient in medicine.ingredients:
+        if ingredient in _weekly_drugs():
+            _check_spacing(medicine, ingredient, reading, drafts)
+
+
+def _mismatch(medicine: Medicine, draft: Draft, what: str, *roles: Role) -> None:
+    message = f"{what} does not fit {medicine.name}"
+    draft.reading.flag(Cause.DRUG_MISMATCH, message, *map(draft.given.get, roles))
+
+
+def _check_form(medicine: Medicine, draft: Draft) -> None:
+    form, dose = medicine.form, draft.step.dose
+    unit = dose.unit if dose else draft.form.value.value if draft.form else None
+    if form and unit and unit != "dose" and (is_counted(unit) or unit == "mL") and unit not in form.units:
+        _mismatch(medicine, draft, "the form", Role.DOSE, Role.UNIT)
+
+
+def _routes_of(medicine: Medicine) -> set[Route]:
+    """Every route by which the product can be given; empty where its name does not say."""
+    route = medicine.route
+    if route is None:
+        return set(medicine.form.routes) if medicine.form else set()
+    if route in verb_table()["inject"].routes:
+        return set(verb_table()["inject"].routes) if route is Route.INJECTION else {route, Route.INJECTION}
+    if route is Route.INHALED:
+        return {route, Route.ORAL}
+    return {route}.union(*(kindred for kindred in _KINDRED_ROUTES if route in kindred))
+
+
+def _check_route(medicine: Medicine, draft: Draft) -> None:
+    step, routes = draft.step, _routes_of(medicine)
+    if not routes:
+        return
+    stated = draft.given.get(Role.VERB)
+    verb = verb_table().get(stated.value) if stated and stated.role is Role.VERB else None
+    count = count_table().get(step.dose.unit) if step.dose else None
+    if step.route:
+        if step.route not in routes:
+            _mismatch(medicine, draft, "the route", Role.ROUTE, Role.SITE, Role.VERB)
+    elif count and count.routes and not count.routes & routes:
+        _mismatch(medicine, draft, "the form", Role.DOSE)
+    usual = (
+        {medicine.form.usual_route}
+        if medicine.form and medicine.form.usual_route and not medicine.route
+        else routes
+    )
+    if verb and verb.routes and not step.route and not verb.routes & usual:
+        _mismatch(medicine, draft, "the verb", Role.VERB)
+    elif (
+        stated
+        and stated.value == "take"
+        and step.route
+        and Role.ROUTE not in draft.given
+        and not draft.place
+        and not verb_table()["take"].routes & routes
+    ):
+        _mismatch(medicine, draft, "the verb", Role.VERB)
+
+
+def _close(one: float, other: float) -> bool:
+    return abs(one - other) <= STRENGTH_TOLERANCE * max(one, other)
+
+
+def _check_strength(medicine: Medicine, draft: Draft) -> None:
+    step = draft.step
+    if step.dose is None:
+        return
+    if step.equivalent:
+        one, other, basis = step.dose, step.equivalent.amount, step.equivalent.basis
+        count, amount = (
+            (one, other)
+            if is_counted(one.unit) or (one.unit == "mL" and not is_counted(other.unit))
+            else (other, one)
+        )
+        sizes = medicine.in_one(count.unit, amount.unit)
+        as_each = basis == "each" or (basis is None and count is one and is_counted(count.unit))
+        fits = [size * count.max for size in sizes if basis != "each"] + (sizes if as_each else [])
+        if fits and not any(_close(amount.max, fit) for fit in fits):
+            _mismatch(medicine, draft, "the strength", Role.DOSE)
+    if (
+        draft.total
+        and Role.COMPANION not in draft.given
+        and step.per_day
+        and len(draft.reading.dosage.steps) == 1
+    ):
+        total, scope = draft.total.value
+        doses = {"day": [step.per_day.max], "week": [step.per_day.max * 7]}.get(
+            scope, [1, step.per_day.max, 1 / step.dose.max]
+        )
+        fits = [
+            size * step.dose.max * times
+            for size in medicine.in_one(step.dose.unit, total.unit)
+            for times in doses
+        ]
+        if fits and not any(_close(total.max, fit) for fit in fits):
+            _mismatch(medicine, draft, "the total", Role.TOTAL)
+    if medicine.form and is_swallowed(medicine.form.unit) and not is_counted(step.dose.unit):
+        sizes = medicine.in_one(medicine.form.unit, step.dose.unit)
+        parts = 1 if medicine.form.unit == "capsule" else 4
+        if sizes and not any(_is_made_of(step.dose.max, size, parts) for size in sizes):
+            _mismatch(medicine, draft, "the amount", Role.DOSE)
+
+
+def _is_made_of(amount: float, size: float, parts: int) -> bool:
+    """Whether whole capsules, or whole and cut tablets, can make up the amount."""
+    pieces = amount / size * parts
+    return _close(pieces, round(pieces)) and amount / size <= count_table()["tablet"].most
+
+
+@cache
+def _weekly_drugs() -> dict[str, dict[str, str]]:
+    return {row["ingredient"]: row for row in read_rows(DATA / "weekly_drugs.tsv")}
+
+
+def _is_weekly_strength(medicine: Medicine, row: dict[str, str], steps: list[Step]) -> bool:
+    """Some drugs have a low strength for every day and a high one for every week."""
+    thresholds = [one.split() for one in listed(row["from_strength"])]
+    stated = [(strength.value, strength.unit) for strength in medicine.strengths]
+    for step in steps:
+        amounts = [step.dose, step.equivalent.amount if step.equivalent else None]
+        stated += [(amount.max, amount.unit) for amount in amounts if amount and amount.unit]
+    shares = [
+        size / float(least)
+        for value, unit in stated
+        for least, of in thresholds
+        if (size := convert(value, unit, of))
+    ]
+    return max(shares) >= 1 if shares else row["if_no_strength"] == "stop"
+
+
+def _check_spacing(medicine: Medicine, ingredient: str, reading: Reading, drafts: list[Draft]) -> None:
+    row, steps = _weekly_drugs()[ingredient], reading.dosage.steps
+    route = medicine.route or (medicine.form.usual_route if medicine.form else None)
+    if (route and route == row["except_route"]) or not _is_weekly_strength(medicine, row, steps):
+        return
+    least_days = float(row["least_days"])
+    for group in reading.dosage.sequences():
+        once = all(step.days and step.days.max <= 1 for step in group) and len(steps) == len(group)
+        named_days = {day for step in group for day in step.weekdays}
+        often = any(_dosing_days_a_day(step) > 1 / least_days + 1e-6 for step in group)
+        if not once and (often or len(named_days) > 7 / min(least_days, 7)):
+            roles = (Role.FREQUENCY, Role.MOMENT, Role.WEEKDAYS, Role.OD, Role.NEED)
+            every = "a month" if least_days > 14 else "every 2 weeks" if least_days > 7 else "a week"
+            message = f"is too often for {medicine.name}, which is usually taken about once {every}"
+            reading.flag(
+                Cause.WEEKLY_DRUG, message, *(draft.given.get(role) for draft in drafts for role in roles)
+            )
+            return
+
+
+def _dosing_days_a_day(step: Step) -> float:
+    """The share of days with a dose; 1 where nothing keeps the doses apart."""
+    if step.is_pause:
+        return 0
+    spaced = step.dosing_days or step.frequency
+    if spaced and spaced.period_days > 1:
+        return spaced.per_day.max
+    if step.weekdays:
+        return len(step.weekdays) / 7
+    return 1 if step.per_day or step.as_needed or step.when or step.days else 0

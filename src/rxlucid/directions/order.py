@@ -1,0 +1,223 @@
+"""Which steps run side by side and which follow each other, and whether that is beyond doubt."""
+
+from itertools import combinations, pairwise
+
+from rxlucid.core.units import convert
+from rxlucid.directions.dosage import DAYS_IN, Cause, Step
+from rxlucid.directions.draft import Draft
+from rxlucid.directions.grammar import Role
+from rxlucid.directions.grammar.timing import OTHER_DAYS
+from rxlucid.directions.timetable import settle_timing
+
+_WORDED = (Role.AND, Role.ALSO)
+
+
+def after_as_condition(draft: Draft) -> None:
+    assert draft.after
+    if draft.step.lead:
+        draft.add_condition(" ".join(term.text for term in draft.after.terms))
+    else:
+        draft.reading.flag(Cause.UNPLACED_WORDS, "does not say what happens then", draft.after)
+
+
+def put_in_order(drafts: list[Draft]) -> None:
+    """Number the sequences, and check that each step has one clear place among the others."""
+    groups = [[drafts[0]]]
+    for before, draft in pairwise(drafts):
+        _pass_on_after(before, draft)
+        if _follows(groups, draft):
+            groups.append([])
+        groups[-1].append(draft)
+        draft.step.sequence = len(groups)
+    if drafts[-1].after:
+        after_as_condition(drafts[-1])
+    for group in groups:
+        if len(group) > 1:
+            _check_side_by_side(group)
+    for earlier, later in pairwise(groups):
+        _check_succession(earlier, later)
+    for draft in drafts:
+        if draft.step.weekdays == OTHER_DAYS:
+            draft.reading.flag(Cause.INCOMPLETE, "does not say which days", draft.given.get(Role.WEEKDAYS))
+
+
+def _pass_on_after(before: Draft, draft: Draft) -> None:
+    """ "After 2 weeks" on either side of a change is the length of the step before it."""
+    step = draft.step
+    if step.lead and step.lead != "may" and step.as_needed and not before.step.as_needed:
+        step.as_needed = False  # It is the change that is optional, and not the doses.
+        step.conditions = ("if needed", *([step.reason] if step.reason else []), *step.conditions)
+        step.reason = None
+    source = before if before.after and before.phrases[-1] is before.after else draft if draft.after else None
+    if source is None or source.after is None or draft.joint is not Role.THEN:
+        if before.after:
+            after_as_condition(before)
+        return
+    phrase, source.after = source.after, None
+    if _is_optional(step):
+        draft.add_condition(" ".join(term.text for term in phrase.terms))
+    else:
+        before.set("duration", phrase.value.duration, phrase)
+        settle_timing(before)
+
+
+def _follows(groups: list[list[Draft]], draft: Draft) -> bool:
+    before = groups[-1][-1]
+    old, new = before.step, draft.step
+    other_times = bool(old.slots and new.slots and not set(old.slots) & set(new.slots))
+    if draft.joint is Role.THEN:  # "1 in the morning, then 2 at night" is one day.
+        return not (
+            other_times and not before.ends and not new.lead and not old.frequency and not new.frequency
+        )
+    if not before.ends:
+        return False
+    if old.duration and old.duration == new.duration and (other_times or (old.weekdays and new.weekdays)):
+        return False
+    if draft.joint in _WORDED:
+        numbered = bool(new.duration and new.duration.first)
+        is_one_day = old.days is not None and old.days.max == 1
+        return (
+            numbered
+            or is_one_day
+            or "from then on" in new.conditions
+            or (len(groups) > 1 and len(groups[-1]) == 1 and bool(new.duration) and not other_times)
+        )
+    return True
+
+
+def _is_optional(step: Step) -> bool:
+    """Whether a change of dose may not happen."""
+    return step.lead is not None and (
+        step.lead.startswith("may")
+        or any(one.startswith(("if ", "as ", "when ", "according ")) for one in step.conditions)
+    )
+
+
+def _flag(cause: Cause, message: str, *drafts: Draft) -> None:
+    drafts[0].reading.flag(cause, message, *(phrase for draft in drafts for phrase in draft.phrases))
+
+
+def _spacing(step: Step) -> object:
+    """On which days a step has doses."""
+    spaced = step.frequency if step.frequency and step.frequency.period_days > 1 else None
+    return step.weekdays, step.dosing_days, spaced
+
+
+def _are_apart(one: Draft, other: Draft) -> bool:
+    """Whether two doses on the same days are plainly both meant, and not two versions of one."""
+    first, second = one.step, other.step
+    if first.weekdays and second.weekdays and not set(first.weekdays) & set(second.weekdays):
+        return True
+    if _spacing(first) != _spacing(second) and not second.as_needed:
+        return False
+    if first.slots and second.slots:
+        clocks = all(moment.nature == "clock" for draft in (one, other) for _, moment, _ in draft.moments)
+        times = [{"night" if slot == "bedtime" else slot for slot in step.slots} for step in (first, second)]
+        return not (set(first.when) & set(second.when) if clocks else times[0] & times[1])
+    if first.site and second.site and first.site != second.site:
+        return bool(first.per_day and second.per_day)
+    is_extra = second.as_needed and not first.as_needed
+    if other.joint is Role.FULL_STOP and is_extra:
+        return first.per_day is not None
+    if other.joint not in _WORDED and not (
+        first.when and second.when and other.joint is Role.COMMA and not first.frequency
+    ):
+        return False
+    if second.slots or (first.slots and not second.frequency):
+        return bool(first.frequency or first.when) and bool(second.when or is_extra)
+    return bool(first.per_day or first.when or first.as_needed) and (
+        is_extra or bool((second.when or second.conditions) and not second.frequency)
+    )
+
+
+def _check_side_by_side(group: list[Draft]) -> None:
+    last = group[-1]
+    for one, other in combinations(group[:8], 2):
+        if not _are_apart(one, other):
+            _flag(Cause.AMBIGUOUS, "can be doses to add up, to choose from, or to take in turn", one, other)
+            return
+    if len(group) > 8:
+        _flag(Cause.IMPLAUSIBLE, "is too many doses side by side", last)
+    named = all(draft.step.slots or draft.step.weekdays for draft in group)
+    if named and last.step.as_needed and last.joint in (Role.AND, Role.COMMA) and not last.step.lead:
+        if not all(draft.step.as_needed for draft in group):
+            _flag(Cause.AMBIGUOUS, 'does not say whether "as needed" holds for every dose', *group)
+    if any(draft.step.lead not in (None, "may") for draft in group[1:]):
+        _flag(Cause.AMBIGUOUS, "does not say which dose changes", *group)
+    if last.step.duration and not any(draft.step.duration for draft in group[:-1]):
+        if last.step.duration.unit == "dose" or last.step.as_needed != group[0].step.as_needed:
+            _flag(Cause.AMBIGUOUS, "does not say which doses the length is for", *group)
+        for draft in group[:-1]:
+            draft.step.duration, draft.step.days, draft.ends = last.step.duration, last.step.days, True
+    elif (
+        group[0].step.duration
+        and group[0].step.duration.first
+        and not any(draft.step.duration for draft in group[1:])
+    ):
+        for draft in group[1:]:  # "Day 1: 2 in the morning and 1 at night"
+            draft.step.duration, draft.step.days, draft.ends = (
+                group[0].step.duration,
+                group[0].step.days,
+                True,
+            )
+    elif len({draft.step.duration is None for draft in group}) > 1 and not last.step.as_needed:
+        _flag(Cause.AMBIGUOUS, "does not say which doses the length is for", *group)
+
+
+def _daily_amount(group: list[Draft], unit: str | None) -> float | None:
+    total = 0.0
+    for draft in group:
+        dose, per_day = draft.step.dose, draft.step.per_day
+        amount = convert(dose.max, dose.unit, unit) if dose else 1
+        if amount is None or per_day is None:
+            return None
+        total += amount * per_day.max
+    return total
+
+
+def _check_succession(earlier: list[Draft], later: list[Draft]) -> None:
+    before, draft = earlier[-1], later[0]
+    old, new = before.step, draft.step
+    if old.per_day and not before.ends and not _is_optional(new):
+        _flag(Cause.INCOMPLETE, "does not say when to go on to the next step", before)
+    if _is_optional(new):
+        draft.reading.dosage.open_ended = True
+    is_one_day = old.days is not None and old.days.max == 1
+    if draft.joint is not Role.THEN and not (
+        later[-1].ends or is_one_day or "from then on" in later[-1].step.conditions
+    ):
+        _flag(Cause.AMBIGUOUS, "can be steps in turn, or side by side", before, draft)
+    if (
+        draft.joint is not Role.THEN
+        and old.slots
+        and new.slots
+        and len(earlier) == len(later) == 1
+        and not set(old.slots) & set(new.slots)
+        and not is_one_day
+    ):
+        _flag(Cause.AMBIGUOUS, "can be steps in turn, or side by side", before, draft)
+    if (
+        draft.joint is not Role.THEN
+        and (old.dose, old.per_day, old.duration) == (new.dose, new.per_day, new.duration)
+        and old.duration
+        and len(earlier) == len(later) == 1
+    ):
+        _flag(Cause.AMBIGUOUS, "can be one step said twice, or two steps", before, draft)
+    if old.duration and new.duration and new.duration.first:
+        _check_numbering(earlier, draft)
+    if new.lead and new.lead != "may":
+        unit = old.dose.unit if old.dose else None
+        was, now = _daily_amount(earlier, unit), _daily_amount(later, unit)
+        if (
+            was is not None
+            and now is not None
+            and (now <= was if new.lead.endswith("increase") else now >= was)
+        ):
+            _flag(Cause.CONFLICT, f"is no {new.lead.removeprefix('may ')}", draft)
+
+
+def _check_numbering(earlier: list[Draft], draft: Draft) -> None:
+    old, new = earlier[-1].step.duration, draft.step.duration
+    assert old and new and new.first
+    if old.first and (old.first + old.max - 1) * DAYS_IN[old.unit] != (new.first - 1) * DAYS_IN[new.unit]:
+        _flag(Cause.CONFLICT, "number days that overlap or leave a gap", earlier[-1], draft)

@@ -1,0 +1,60 @@
+"""From text to terms. Every word of the source goes into exactly one."""
+
+import re
+from functools import lru_cache
+
+from rxlucid.directions.lexicon import Term, Terms, lexicon
+from rxlucid.directions.numbers import figure_term, join_numbers
+from rxlucid.directions.words import Word, chunk_words, derived_kind
+
+_MOST_CHUNKS = 100_000
+_chunks: dict[str, dict[str, tuple[str, ...]]] = {"us": {}, "uk": {}}
+
+
+def scan(text: str, locale: str) -> tuple[Terms, str]:
+    """The terms of a direction, and their kinds as a string with one character a term."""
+    known = _chunks[locale]
+    words: list[str] = []
+    for chunk in text.split():
+        found = known.get(chunk)
+        if found is None:
+            if len(known) > _MOST_CHUNKS:
+                known.clear()
+            found = known[chunk] = tuple([word.text for word in chunk_words(chunk, locale)])
+        words += found
+
+    # This is lexicon.longest_match in a loop, written out because every word passes through it.
+    first_words = lexicon(locale).following
+    terms: list[Term] = []
+    position, count = 0, len(words)
+    words.append("")
+    while position < count:
+        word = words[position]
+        position = ahead = position + 1
+        node = first_words.get(word)
+        match = node.terms if node else ()
+        while node and (node := node.following.get(words[ahead])):
+            ahead += 1
+            if node.terms:
+                match, position = node.terms, ahead
+        terms += match or _unlisted(word, locale)
+
+    codes = "".join([term.code for term in terms])
+    joined = join_numbers(terms, codes)
+    return tuple(joined), codes if joined is terms else "".join([term.code for term in joined])
+
+
+@lru_cache(maxsize=50_000)
+def _unlisted(word: str, locale: str) -> Terms:
+    if any(character in "0123456789" for character in word):
+        return (figure_term(word),)
+    return (Term(derived_kind(word, locale) or "UNKNOWN", None, word),)
+
+
+def placed_words(text: str, locale: str) -> list[Word]:
+    """The words that `scan` reads, each with its place in the text."""
+    return [
+        Word(word.text, chunk.start() + word.start, chunk.start() + word.end, word.typed)
+        for chunk in re.finditer(r"\S+", text)
+        for word in chunk_words(chunk[0], locale)
+    ]

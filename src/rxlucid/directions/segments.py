@@ -1,0 +1,118 @@
+"""Cutting a direction's phrases into one run for each step."""
+
+from typing import NamedTuple
+
+from rxlucid.directions.dosage import Cause
+from rxlucid.directions.draft import LINKS
+from rxlucid.directions.grammar import Phrase, Role
+from rxlucid.directions.reading import Reading
+
+_OPENS_STEP = frozenset({Role.THEN, Role.CHANGE, Role.PAUSE})
+_BEFORE_DOSE = frozenset({Role.VERB, Role.MAY, Role.COURTESY})
+_CAN_LEAD = frozenset({Role.MOMENT, Role.WEEKDAYS, Role.DURATION})
+_OWN_SENTENCE = frozenset({Role.NOTE, Role.LIMIT, Role.SUPPLY, Role.SCALE})
+_TIMING = frozenset({Role.FREQUENCY, Role.OD, Role.MOMENT, Role.DURATION, Role.WEEKDAYS, Role.NEED})
+
+
+class Segment(NamedTuple):
+    joint: Role | None  # What joins it to the one before; COMMA where nothing does.
+    phrases: list[Phrase]
+
+
+def cut(reading: Reading) -> list[Segment]:
+    segments = [Segment(None, [])]
+    current = segments[0].phrases
+    dosed = False
+    for phrase in reading.phrases:
+        role = phrase.role
+        if role in _OPENS_STEP:
+            if _is_begun(current) or (segments[-1].joint and current and current[0].role is Role.PAUSE):
+                _trim_links(current)
+                segments.append(Segment(Role.THEN, []))
+                current, dosed = segments[-1].phrases, False
+            if role is Role.THEN:
+                continue
+        elif role is Role.DOSE:
+            if dosed or (current and current[0].role is Role.PAUSE):
+                segments.append(_split_off(reading, current, segments[0].phrases, phrase))
+                current = segments[-1].phrases
+            dosed = True
+        current.append(phrase)
+    return _rejoin_second_verbs(segments) if len(segments) > 1 else segments
+
+
+def _is_begun(phrases: list[Phrase]) -> bool:
+    return any(one.role not in LINKS and one.role not in (Role.NOTE, Role.COURTESY) for one in phrases)
+
+
+def _trim_links(phrases: list[Phrase]) -> Role:
+    """Take the joining words off the end, and say which of them counts most."""
+    links = set()
+    while phrases and phrases[-1].role in LINKS:
+        links.add(phrases.pop().role)
+    return next((one for one in (Role.OR, Role.ALSO, Role.AND, Role.FULL_STOP) if one in links), Role.COMMA)
+
+
+def _leading_roles(phrases: list[Phrase]) -> set[Role]:
+    """What stands before the first dose, as in "Monday 2 tablets, Tuesday 1 tablet"."""
+    roles = set()
+    for phrase in phrases:
+        if phrase.role is Role.DOSE:
+            break
+        roles.add(phrase.role)
+    return roles & _CAN_LEAD
+
+
+def _split_off(reading: Reading, phrases: list[Phrase], opening: list[Phrase], dose: Phrase) -> Segment:
+    """Move to a new segment the phrases before a second dose that belong with it."""
+    leading = _leading_roles(opening)
+    start = len(phrases)
+    while phrases[start - 1].role in _BEFORE_DOSE or (
+        phrases[start - 1].role is Role.ALSO and phrases[start - 2].role is Role.MAY
+    ):
+        start -= 1
+    for place in range(start - 1, 0, -1):
+        phrase = phrases[place]
+        if phrase.role in leading and (
+            phrase.role is not Role.MOMENT or phrase.value.slot or phrase.value.nature == "now"
+        ):
+            start = place
+        elif phrase.role not in LINKS or not leading or phrase.role is Role.FULL_STOP:
+            break
+    for place in range(start - 1, 0, -1):  # A sentence that has begun goes with its dose.
+        role = phrases[place].role
+        if role in _OWN_SENTENCE or role in (Role.DOSE, Role.PAUSE):
+            break
+        if role is Role.FULL_STOP:
+            if (
+                any(one.role in _TIMING for one in phrases[:place])
+                and phrases[start - 1].role is not Role.AND
+            ):
+                start = place + 1
+            break
+    moved = phrases[start:]
+    del phrases[start:]
+    joint = _trim_links(phrases)
+    last = phrases[-1]
+    opens_with_if = last.role is Role.CONDITION and last.terms and last.terms[0].kind == "if"
+    if joint is Role.COMMA and (opens_with_if or (last.role is Role.NOTE and not last.value.closed)):
+        reading.flag(Cause.AMBIGUOUS, "can belong to the dose before it, or to the next", last, dose)
+    if joint is Role.OR:
+        reading.flag(Cause.AMBIGUOUS, "offers a choice of two directions", last, dose)
+    return Segment(joint, moved)
+
+
+def _rejoin_second_verbs(segments: list[Segment]) -> list[Segment]:
+    """ "Dissolve 1 in water, then drink twice a day" is one step."""
+    joined = segments[:1]
+    for segment in segments[1:]:
+        before, roles = joined[-1].phrases, [phrase.role for phrase in segment.phrases]
+        if (
+            roles[:1] == [Role.VERB]
+            and Role.DOSE not in roles
+            and not any(one.role in _TIMING for one in before)
+        ):
+            before += [Phrase(Role.AND, None, ()), *segment.phrases]
+        else:
+            joined.append(segment)
+    return joined

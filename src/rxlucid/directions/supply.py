@@ -1,0 +1,115 @@
+"""The daily dose, and how long a quantity lasts."""
+
+import math
+import re
+
+from rxlucid.core.units import find_unit
+from rxlucid.directions.ceilings import amount_in
+from rxlucid.directions.dosage import Amount, Dosage, Step, tidy
+from rxlucid.directions.dose import is_counted
+from rxlucid.directions.lexicon import count_table
+from rxlucid.directions.medicine import Medicine
+
+_BOTH_SIDES = re.compile(r"\b(each|both)\b.* (eye|ear|nostril|nare)")
+_QUANTITY = re.compile(r"#?\s*([1-9]\d{0,2}(?:,\d{3})+|\d{1,9}(?:\.\d{1,6})?)\s*([^\W\d_][\w .()]{0,30})?")
+
+
+def read_quantity(quantity: float | str) -> Amount | None:
+    """30, "30 tablets" or "150 mL"; None where it is none of these."""
+    match = _QUANTITY.fullmatch(str(quantity).strip())
+    unit = find_unit(match[2].replace("(s)", "")) if match and match[2] else None
+    if match is None or (match[2] and unit is None):
+        return None
+    value = tidy(float(match[1].replace(",", "")))
+    return Amount(value, value, unit.name if unit else None) if value > 0 else None
+
+
+def _sides(step: Step) -> int:
+    """A drop in each eye uses two."""
+    return 2 if step.site and _BOTH_SIDES.search(step.site) else 1
+
+
+def _one_dose(step: Step, unit: str | None, medicine: Medicine | None, largest: bool = True) -> float | None:
+    amount = amount_in(step, unit, largest)
+    if amount is None and medicine and step.dose:
+        size = step.dose.max if largest else step.dose.min
+        in_unit, in_dose = medicine.in_one(unit, step.dose.unit), medicine.in_one(step.dose.unit, unit)
+        amount = size / in_unit[0] if len(in_unit) == 1 else size * in_dose[0] if len(in_dose) == 1 else None
+    return amount and amount * _sides(step)
+
+
+def _a_day(
+    dosage: Dosage, group: list[Step], unit: str | None, medicine: Medicine | None
+) -> tuple[float, float] | None:
+    """The least and the most that the steps use in a day; the most is the lower of schedule and ceiling."""
+    least = most = 0.0
+    for step in group:
+        if step.is_pause:
+            continue
+        smallest, largest = _one_dose(step, unit, medicine, False), _one_dose(step, unit, medicine)
+        if smallest is None or largest is None:
+            return None
+        least += smallest * step.per_day.min if step.per_day and not step.as_needed else 0
+        most += largest * step.per_day.max if step.per_day and not dosage.open_ended else math.inf
+    step = group[0]
+    for limit in dosage.limits:
+        in_limit, in_unit = _one_dose(step, limit.unit, medicine), _one_dose(step, unit, medicine)
+        if limit.days is None or limit.days < 1 or not in_limit or not in_unit:
+            if step.as_needed:  # A ceiling that cannot be counted leaves the day's amount open.
+                return None
+            continue
+        most = min(
+            most,
+            limit.value / limit.days * in_unit / in_limit * (_sides(step) if limit.unit == "dose" else 1),
+        )
+    return None if most == math.inf else (min(least, most), most)
+
+
+def daily_dose(dosage: Dosage, medicine: Medicine | None = None) -> Amount | None:
+    """The amount a day on average, where one schedule holds throughout."""
+    steps = dosage.steps
+    dose = steps[0].dose
+    if dose is None or steps[-1].sequence > 1 or dosage.scale:
+        return None
+    amounts = _a_day(dosage, steps, dose.unit, medicine)
+    return Amount(tidy(round(amounts[0], 6)), tidy(round(amounts[1], 6)), dose.unit) if amounts else None
+
+
+def _dispensed_unit(dose: Amount, medicine: Medicine | None) -> tuple[bool, str | None]:
+    """What a bare quantity counts: tablets or mL, but never puffs, drops or mg."""
+    count = count_table().get(dose.unit)
+    if dose.unit is None or (count and count.dispensed) or (count is None and is_counted(dose.unit)):
+        return True, dose.unit
+    form = medicine.form if medicine else None
+    if form and form.name == "liquid":
+        return True, "mL"
+    known = form is not None and form.unit in count_table() and count_table()[form.unit].dispensed
+    return known, form.unit if form else None
+
+
+def days_supply(dosage: Dosage, quantity: Amount, medicine: Medicine | None = None) -> int | None:
+    """Whole days that the quantity lasts at the most that the direction allows; None where that is not fixed."""
+    dose = dosage.steps[0].dose
+    if dose is None or dosage.scale:
+        return None
+    known, unit = (True, quantity.unit) if quantity.unit else _dispensed_unit(dose, medicine)
+    if not known:
+        return None
+    stages = []
+    for group in dosage.sequences():
+        amounts = _a_day(dosage, group, unit, medicine)
+        lengths = {step.days.max if step.days else math.inf for step in group}
+        if amounts is None or len(lengths) > 1:
+            return None
+        stages.append((amounts[1], lengths.pop()))
+    if any(length == math.inf for _, length in stages[:-1]):
+        return None
+    left, days = float(quantity.max), 0.0
+    if dosage.ending == "repeat":
+        cycles, left = divmod(left, sum(use * length for use, length in stages))
+        days = cycles * sum(length for _, length in stages)
+    for use, length in stages:
+        if use * length > left + 1e-6:
+            return math.floor(days + left / use + 1e-6)
+        left, days = left - use * length, days + length
+    return math.floor(days + 1e-6)

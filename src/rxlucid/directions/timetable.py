@@ -1,0 +1,303 @@
+"""A step's times of day, doses a day and length, and whether they agree."""
+
+from rxlucid.directions.dosage import (
+    DAILY,
+    DAYS_IN,
+    ONE,
+    SINGLE_DOSE,
+    WEEK,
+    Cause,
+    Duration,
+    Frequency,
+    Range,
+    Step,
+    tidy,
+)
+from rxlucid.directions.draft import Draft
+from rxlucid.directions.grammar import Role
+from rxlucid.directions.grammar.moments import Moment
+
+MEALS_A_DAY = 3  # Only to check a stated frequency: "with meals" alone gives none.
+MOST_DOSES_A_DAY = 24
+_SAME_TIME = {frozenset(pair) for pair in (("night", "bedtime"),)}
+_NEAR_TIME = {
+    frozenset(pair) for pair in (("evening", "night"), ("evening", "bedtime"), ("noon", "afternoon"))
+}
+_JOINED = (Role.AND, Role.ALSO)
+
+
+def gather_moments(draft: Draft) -> None:
+    """Sort the moments into occasions: "in the morning before breakfast" is one, "at noon and night" two."""
+    step, occasions = draft.step, _Occasions(draft)
+    for link, moment, phrase in draft.moments:
+        if doubt := occasions.add(link, moment):
+            draft.reading.flag(Cause.AMBIGUOUS, doubt, draft.moments[0][2], phrase)
+    step.when, step.slots = tuple(occasions.texts), tuple(occasions.slots)
+
+
+class _Occasions:
+    def __init__(self, draft: Draft) -> None:
+        self.draft = draft
+        self.texts: list[str] = []
+        self.slots: list[str] = []
+        self.last: Moment | None = None  # The last that names an occasion.
+        self.listed = False  # The occasions follow each other with no "and".
+
+    def add(self, link: Role | None, moment: Moment) -> str | None:
+        texts, last = self.texts, self.last
+        names_occasion = (
+            bool(moment.slot) or moment.nature == "meals" or (moment.nature == "event" and link in _JOINED)
+        )
+        text = (
+            moment.bare
+            if moment.bare and last and last.nature != "daypart" and link and moment.nature != "clock"
+            else moment.text
+        )
+        if not texts:
+            extra = (
+                link in _JOINED
+                and self.draft.step.frequency is not None
+                and moment.nature not in ("food", "manner")
+            )
+            texts.append(f"and {text}" if extra else f"or {text}" if link is Role.OR else text)
+            self.draft.reading.dosage.open_ended |= link is Role.OR or (extra and not moment.slot)
+            if link is Role.OR and moment.slot:
+                return "offers a choice of two schedules"
+        elif link is Role.OR:
+            texts[-1] += f" or {text}"
+            if last and last.slot and moment.slot:
+                self.slots[-1] = "any"
+                return None
+            return "offers a choice of two schedules" if moment.slot and last else None
+        elif texts[-1] == text or texts[-1].endswith(f" {text}"):
+            return "names one time twice" if link in _JOINED else None
+        elif last is None and link in _JOINED and moment.slot:  # "before exercise and at night"
+            texts.append(text)
+            self.draft.reading.dosage.open_ended = True
+        elif not names_occasion or last is None:
+            texts[-1] += f" and {text}" if link in _JOINED else f" {text}"
+        elif (same := self._is_same_occasion(last, moment, link)) is None:
+            return "can be one dose, or two"
+        elif same:
+            texts[-1] += f" {text}"
+            return None
+        else:
+            texts.append(text)
+            self.listed = link not in _JOINED
+            self.draft.reading.dosage.open_ended |= moment.nature == "event"
+        if names_occasion:
+            self.last = moment
+            self.slots += [moment.slot] if moment.slot else []
+        return None
+
+    def _is_same_occasion(self, last: Moment, moment: Moment, link: Role | None) -> bool | None:
+        if not (last.slot and moment.slot):  # "morning and night with meals"
+            return link not in _JOINED and (
+                moment.nature == "meals" or (link is None and len(self.draft.moments) == 2 and None)
+            )
+        pair = frozenset((last.slot, moment.slot))
+        if last.nature == moment.nature == "clock":
+            return False
+        if len(pair) == 1 or pair in _SAME_TIME or "any" in pair:
+            return None if link in _JOINED and "any" not in pair else link not in _JOINED
+        if pair not in _NEAR_TIME:
+            contradicts = link is None and last.nature != moment.nature and len(self.draft.moments) == 2
+            return None if contradicts else False
+        if link in _JOINED or self.listed:
+            return False
+        return (
+            True
+            if link is None and moment.bare is None and (last.nature, moment.text) != ("daypart", "at night")
+            else None
+        )
+
+
+def _doses_on_a_dosing_day(draft: Draft) -> Range | None:
+    """Check the count of named times against the frequency; returns the count on a day with doses."""
+    step, frequency = draft.step, draft.step.frequency
+    named = len(step.slots)
+    natures = {moment.nature for _, moment, _ in draft.moments}
+    meals = len(step.when) > named and "meals" in natures
+    if frequency is None or frequency.period_days > 1:
+        if frequency and frequency.times and frequency.times.max > 1 and named > 1:
+            _disagree(draft)
+        return (
+            None
+            if meals
+            else Range(named, named)
+            if named
+            else ONE
+            if frequency or step.weekdays or step.dosing_days
+            else None
+        )
+    per_day = frequency.per_day
+    if not named:
+        return per_day
+    if step.when[0].startswith("and "):
+        return Range(per_day.min + named, per_day.max + named)
+    if meals:
+        if per_day.max == MEALS_A_DAY:
+            return Range(per_day.min + named, per_day.max + named)
+        named += MEALS_A_DAY
+    if frequency == DAILY:
+        spelled_daily = Role.FREQUENCY in draft.given
+        if named > 1 and spelled_daily and _could_be_a_daily_total(draft):
+            draft.reading.flag(
+                Cause.AMBIGUOUS,
+                "can be the amount each time, or for the day",
+                draft.given.get(Role.DOSE),
+                draft.given[Role.FREQUENCY],
+            )
+        return None if meals else Range(named, named)
+    if per_day.max != named:
+        _disagree(draft)
+    return per_day
+
+
+def _could_be_a_daily_total(draft: Draft) -> bool:
+    order = [phrase.role for phrase in draft.phrases if phrase.role in (Role.FREQUENCY, Role.MOMENT)]
+    dose = draft.step.dose
+    return order[0] is Role.FREQUENCY and dose is not None and dose.max != 1
+
+
+def _disagree(draft: Draft) -> None:
+    named = draft.given.get(Role.MOMENT) or draft.given.get(Role.WEEKDAYS)
+    draft.reading.flag(Cause.CONFLICT, "disagree on how often", draft.given.get(Role.FREQUENCY), named)
+
+
+def _share_of_days(draft: Draft) -> Range:
+    """The share of days on which there are doses."""
+    step = draft.step
+    spaced = step.frequency if step.frequency and step.frequency.period_days > 1 else None
+    if spaced and step.dosing_days:
+        _disagree(draft)
+    spaced = spaced or step.dosing_days
+    if not step.weekdays:
+        return spaced.per_day if spaced else ONE
+    named = len(step.weekdays)
+    if spaced is None:
+        return ONE.scaled(named / len(WEEK))
+    weeks = spaced.period_days / len(WEEK)
+    if spaced.times is None and spaced.unit == "week":
+        if named > 1 and step.dose and step.dose.max > 1:  # The week's amount, or each day's?
+            _disagree(draft)
+        return ONE.scaled(named / len(WEEK) / weeks)
+    if weeks != 1 or (spaced.times or ONE).max != named:
+        _disagree(draft)
+    return spaced.per_day
+
+
+def _days(duration: Duration, per_day: Range | None, as_needed: bool) -> Range | None:
+    if duration.unit != "dose":
+        return Range(duration.min, duration.max).scaled(DAYS_IN[duration.unit])
+    if duration == SINGLE_DOSE:
+        return ONE
+    if per_day is None or as_needed or not per_day.min:
+        return None
+    return Range(round(duration.min / per_day.max, 4), round(duration.max / per_day.min, 4)).scaled(1)
+
+
+def settle_timing(draft: Draft) -> None:
+    """Fill in `per_day` and `days`."""
+    step, flag = draft.step, draft.reading.flag
+    if step.is_pause:
+        assert step.duration
+        step.per_day, step.days = Range(0, 0), _days(step.duration, None, False)
+        return
+    if draft.moments and any(moment.daily for _, moment, _ in draft.moments):
+        if (step.frequency and step.frequency.period_days > 1) and not step.weekdays:
+            _disagree(draft)
+        step.frequency = step.frequency or (None if step.weekdays or step.dosing_days else DAILY)
+    if step.dosing_days and not step.frequency:
+        step.frequency, step.dosing_days = step.dosing_days, None
+    if draft.single:
+        _settle_single(draft)
+
+    if step.when or step.weekdays or step.dosing_days:
+        count, share = _doses_on_a_dosing_day(draft), _share_of_days(draft)
+        step.per_day = count and (
+            count if share is ONE else Range(tidy(count.min * share.min), tidy(count.max * share.max))
+        )
+        if (
+            step.per_day is None
+            or step.per_day.max > len(step.slots)
+            and len(step.when) != len(step.slots)
+            or step.when[:1]
+            and step.when[0].startswith("and ")
+        ):
+            step.slots = ()
+    elif step.frequency:
+        step.per_day = step.frequency.per_day
+        if step.per_day.max > MOST_DOSES_A_DAY and step.frequency.unit == "day":
+            flag(Cause.IMPLAUSIBLE, "is more than once an hour", draft.given.get(Role.FREQUENCY))
+
+    if step.duration:
+        draft.ends = True
+        if (
+            step.per_day is None
+            and not step.frequency
+            and (step.duration == SINGLE_DOSE or _is_one_day(step))
+        ):
+            step.per_day = ONE
+        step.days = _days(step.duration, step.per_day, step.as_needed)
+        _check_length(draft, step.frequency)
+    if draft.moments:
+        _settle_now(draft)
+
+
+def _is_one_day(step: Step) -> bool:
+    """Whether the step is one named day with one dose in it: "2 tablets on day 1"."""
+    duration = step.duration
+    return bool(
+        duration
+        and duration.first
+        and (duration.max, duration.unit) == (1, "day")
+        and not step.as_needed
+        and not step.when
+    )
+
+
+def _settle_single(draft: Draft) -> None:
+    step = draft.step
+    if step.frequency is None and not step.slots and not step.weekdays:
+        assert draft.single
+        draft.set("duration", SINGLE_DOSE, draft.single)
+    elif len(step.slots) > 1 or (step.frequency and step.frequency.per_day.max > 1):
+        draft.reading.flag(
+            Cause.CONFLICT, "disagree on how often", draft.given.get(Role.FREQUENCY), draft.single
+        )
+    else:
+        step.how += ("as a single dose",)
+
+
+def _check_length(draft: Draft, frequency: Frequency | None) -> None:
+    step = draft.step
+    if frequency is None or step.days is None:
+        return
+    single = step.duration == SINGLE_DOSE
+    if (single and frequency.per_day.max > 1) or (
+        not single and frequency.period_days > max(step.days.max, 1)
+    ):
+        draft.reading.flag(
+            Cause.CONFLICT,
+            "leave no time for the doses",
+            draft.given.get(Role.FREQUENCY),
+            draft.given.get(Role.DURATION),
+        )
+
+
+def _settle_now(draft: Draft) -> None:
+    """ "Now", "today" and "in 3 days" make a step of one day."""
+    step = draft.step
+    for _, moment, phrase in draft.moments:
+        if moment.nature != "now":
+            continue
+        kind = phrase.terms[0].kind
+        repeats = step.frequency is not None or step.weekdays or len(step.when) > 1
+        if (repeats and (kind != "today" or step.per_day is None or step.per_day.max < 1)) or (
+            step.days and step.days != ONE
+        ):
+            draft.reading.flag(Cause.AMBIGUOUS, "can be a dose of its own, or when the doses start", phrase)
+        elif kind in ("in", "NUMBER", "a") and draft.joint is None:
+            draft.reading.flag(Cause.AMBIGUOUS, "can be when to take it, or a total for that time", phrase)
+        draft.ends, step.days, step.per_day = True, ONE, step.per_day or ONE

@@ -1,0 +1,206 @@
+"""Cutting text into words, with run-together words parted and safe typos mended."""
+
+import re
+import unicodedata
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+from rxlucid.core.knowledge import read_rows
+from rxlucid.directions.lexicon import DATA, Node, lexicon
+
+SHORTEST_TYPO = 5  # qd, qid and qod are one letter apart, so short words are never mended.
+SHORTEST_PROSE_TYPO = 7  # Ordinary words have more near neighbours than dosing words do.
+LONGEST_RUN = 40
+
+PROSE = frozenset({"ADJ", "ADVICE", "BODY", "CONDITION", "DRUG", "MOUTH", "NOUN", "PURPOSE", "WORD"})
+_NEVER_MENDED = frozenset(
+    {"NUMBER", "ONCE", "MULTIPLE", "ORDINAL", "DRUG", "FREQUENCY", "AMBIGUOUS", "MONTH"}
+)
+# Only next to one of these may a word of two or three letters be cut out of a longer one.
+_ANCHORS = frozenset(
+    {"FREQUENCY", "PRN", "UNIT", "COUNT", "PERIODLY", "PERIOD", "VERB", "take", "apply", "hourly", "period"}
+)
+_RANGED = frozenset({"FREQUENCY", "WEEKDAY", "DAYPART", "AMPM", "MEAL", "ONCE", "od", "qd"})
+
+_WORD = re.compile(
+    r"""
+    (?P<initials>(?<![a-z])(?:[a-z]\.){1,4}[a-z](?![a-z])\.?)   # p.r.n.
+    | [a-z]\d\d\.\d{1,4}(?![a-z\d])                               # a diagnosis code, E11.9
+    | \d{1,4}/\d{1,2}/\d{2,4} | \d{1,2}:\d\d
+    | (?P<per_24>\d{1,4}(?=/24(?!\d))) | (?<=/)24
+    | \d+(?:st|nd|rd|th)(?![a-z]) | \d+/\d+(?![.\d]\d)
+    | (?:\.\d+|\d+)(?:[.,]\d+)*
+    | (?P<letters>[^\W\d_²³¹¼-¾⅐-⅞]+(?:'[a-z]{1,2}(?![a-z]))?(?:\(e?s\)|/s(?![a-z]))?²?)
+    | [<>]= | -+>? | °[fc](?![a-z]) | \S
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_LOOKALIKES = str.maketrans("‐‑‒–—−⁄∕’‘`´“”", "------//''''\"\"")
+
+
+class Word(NamedTuple):
+    text: str
+    start: int
+    end: int
+    typed: str | None = None  # The source's spelling, where it was mended.
+
+
+def kind_of(word: str, root: Node) -> str | None:
+    node = root.following.get(word)
+    return node.terms[0].kind if node and node.terms else None
+
+
+@lru_cache(maxsize=100_000)
+def chunk_words(chunk: str, locale: str) -> tuple[Word, ...]:
+    """The words of a piece of text that has no spaces in it, with their places in the piece."""
+    root = lexicon(locale)
+    text = chunk.translate(_LOOKALIKES)
+    words: list[Word] = []
+    for match in _WORD.finditer(text):
+        word, (start, end) = match[0].lower(), match.span()
+        if match["initials"]:
+            word = word.replace(".", "")
+        if match["initials"] or match["letters"]:
+            words += _letters(word, start, end, locale)
+        elif word[0] == "-" and word[-1] == "-" and (len(word) > 1 or start == 0 or end == len(text)):
+            words.append(Word("--", start, end))
+        elif word[0] == "." and len(word) > 1 and start and text[start - 1].isalpha():
+            words.append(Word(f"?{word}", start, end))  # "daily.5 mg": a full stop, or a decimal point.
+        elif unicodedata.decomposition(word[0]).startswith("<fraction>"):
+            words.append(Word(unicodedata.normalize("NFKC", word).replace("⁄", "/"), start, end))
+        elif word not in "'\"" or (words and words[-1].text[-1].isdigit()):  # 2" may be inches.
+            words.append(Word(word, start, end))
+    return tuple(word for place, word in enumerate(words) if not _only_joins(words, place, root))
+
+
+def _only_joins(words: list[Word], place: int, root: Node) -> bool:
+    """Whether a mark only ties words ("7-day", "twice-daily") or ends a short one ("max.")."""
+    mark = words[place].text
+    if mark not in "-." or place == 0:
+        return False
+    before = kind_of(words[place - 1].text, root)
+    if mark == ".":
+        return before in ("max", "about", "every", "QUANTITY", "COMPARE", "atleast")
+    following = words[place + 1].text if place + 1 < len(words) else "0"
+    after = kind_of(following, root)
+    if following[-1].isdigit() or after == "NUMBER":
+        return False
+    return not (before in _RANGED and after in _RANGED) and following != "q"
+
+
+def _letters(word: str, start: int, end: int, locale: str) -> list[Word]:
+    root = lexicon(locale)
+    if word not in root.following:
+        word = re.sub(r"\(e?s\)|/s$|'", "", word)
+    if word in root.following or word in inner_words(locale) or derived_kind(word, locale):
+        return [Word(word, start, end)]
+    if pieces := _parted(word, locale):
+        words = []
+        for piece in pieces:
+            words.append(Word(piece, start, start + len(piece)))
+            start += len(piece)
+        return [*words[:-1], words[-1]._replace(end=end)]
+    mended = _mended(word, locale)
+    return [Word(mended, start, end, word) if mended else Word(word, start, end)]
+
+
+@cache
+def inner_words(locale: str) -> frozenset[str]:
+    """Every word of the lexicon, with those that only occur inside a phrase."""
+    words: set[str] = set()
+    nodes = [lexicon(locale)]
+    while nodes:
+        following = nodes.pop().following
+        words.update(following)
+        nodes += following.values()
+    return frozenset(words)
+
+
+@cache
+def _endings() -> list[dict[str, str]]:
+    return read_rows(DATA / "endings.tsv")
+
+
+def derived_kind(word: str, locale: str) -> str | None:
+    """The kind of a word that its ending explains: a disease in -itis, or a form of a known prose word."""
+    for row in _endings():
+        stem = word.removesuffix(row["ending"])
+        if stem == word or len(stem) < 3 or not stem.isascii():
+            continue
+        if row["stem"] == "any":
+            return row["kind"] if not _begins_with_dosing(word, locale) else None
+        known = kind_of(stem + row["stem"], lexicon(locale))
+        if known in PROSE:
+            return row["kind"] or known
+    return None
+
+
+def _begins_with_dosing(word: str, locale: str) -> bool:
+    """Whether a word such as "prnarthritis" holds a dosing word, which must not pass as a disease."""
+    kinds = (kind_of(word[:length], lexicon(locale)) for length in range(2, min(len(word) - 4, 12)))
+    return any(kind in ("FREQUENCY", "PRN", "PERIODLY", "ONCE", "NUMBER", "for") and kind for kind in kinds)
+
+
+def _parted(word: str, locale: str) -> list[str] | None:
+    """The one way to cut a word into the fewest known words: "dailyx", "tdsprn", "takeone"."""
+    if len(word) > LONGEST_RUN:
+        return None
+    root = lexicon(locale)
+    ways: list[list[list[str]]] = [[[]]] + [[] for _ in word]
+    for end in range(1, len(word) + 1):
+        for start in range(end):
+            piece = word[start:end]
+            if ways[start] and _can_be_piece(piece, root):
+                ways[end] += [[*way, piece] for way in ways[start][:2]]
+        fewest = min(map(len, ways[end]), default=0)
+        ways[end] = [way for way in ways[end] if len(way) == fewest]
+    if len(ways[-1]) != 1:
+        return None
+    pieces = ways[-1][0]
+    anchored = any(len(piece) > 1 and kind_of(piece, root) in _ANCHORS for piece in pieces)
+    if len(word) < 4 or not (anchored or all(len(piece) > 3 for piece in pieces) or _is_dosing(pieces, root)):
+        return None
+    return pieces
+
+
+def _can_be_piece(piece: str, root: Node) -> bool:
+    kind = kind_of(piece, root)
+    if len(piece) == 1:
+        return piece in "xq"
+    return kind is not None and (len(piece) > 2 or kind not in PROSE)
+
+
+def _is_dosing(pieces: list[str], root: Node) -> bool:
+    return max(map(len, pieces)) > 3 and not any(kind_of(piece, root) in PROSE for piece in pieces)
+
+
+@cache
+def _long_words(locale: str) -> list[str]:
+    return sorted(word for word in inner_words(locale) if len(word) >= SHORTEST_TYPO - 1)
+
+
+def _meaning(word: str, root: Node) -> tuple[str, ...]:
+    """The same for "tablet", "tablets" and "tablt"."""
+    terms = root.following[word].terms if word in root.following else ()
+    return tuple(term.text.removesuffix("s") for term in terms) or (word.removesuffix("s"),)
+
+
+def _mended(word: str, locale: str) -> str | None:
+    """The only known word that is one slip away, unless it is a number or a drug."""
+    if not SHORTEST_TYPO <= len(word) <= LONGEST_RUN:
+        return None
+    from rapidfuzz import process
+    from rapidfuzz.distance import OSA
+
+    root = lexicon(locale)
+    matches = process.extract(word, _long_words(locale), scorer=OSA.distance, score_cutoff=1, limit=None)
+    near = [match[0] for match in matches]
+    near = [one for one in near if kind_of(one, root)] or near
+    if len({_meaning(one, root) for one in near}) != 1:
+        return None
+    choice = max(near, key=lambda one: (one.endswith("s") == word.endswith("s"), len(one)))
+    kind = kind_of(choice, root)
+    shortest = SHORTEST_PROSE_TYPO if kind in PROSE or kind is None else SHORTEST_TYPO
+    if kind in _NEVER_MENDED or choice[0] != word[0] or len(choice) < shortest:
+        return None
+    return choice
