@@ -96,9 +96,11 @@ def _tail_events(
     core_visit, core_code = np.divmod(core, len(vocabulary))
     is_source = (vocabulary.sources == source.value)[core_code]
     listed = np.bincount(core_visit[is_source], minlength=len(people.visit_patient))
-    wanted = np.maximum(rng.poisson(shape.tails[source].mean_a_visit * people.visit_severity), listed == 0)
+    tail = shape.tails[source]
+    wanted = np.maximum(rng.poisson(tail.rate * people.visit_severity**tail.skew), listed == 0)
     visit = np.repeat(np.arange(len(listed)), np.minimum(wanted, shape.most_a_visit[source] - listed))
-    code = load_long_tail(shape.name, source).draw(people.female[people.visit_patient[visit]], rng)
+    female = people.female[people.visit_patient[visit]]
+    code = load_long_tail(shape.name, source).draw(female, people.visit_age[visit], rng)
     return np.unique(visit * len(vocabulary) + vocabulary.tail_start[source] + code)
 
 

@@ -35,8 +35,9 @@ class Course:
         group = age * 2 + female
         severity32 = severity.astype(np.float32)
         illness = Illness({}, {})
+        room = {source: np.full(len(age), most, np.int8) for source, most in self._shape.most_a_visit.items()}
         for code, condition in self._conditions.items():
-            chance = self._rates[code][group]
+            chance = self._rates[code][group] * (room[condition.source] > 0)
             if condition.persists < 1:
                 chance *= severity32
             for risk, factor in condition.risks.items():
@@ -44,6 +45,7 @@ class Course:
             if condition.needs:
                 chance *= np.logical_or.reduce([illness.present[need] for need in condition.needs])
             illness.present[code], illness.carried[code] = self._advance(condition, chance)
+            room[condition.source] -= illness.present[code]
         if default := self._shape.default_diagnosis:
             illness.present[default] |= ~self._diagnoses(illness.present).any(axis=0)
         self._before = illness.present
@@ -52,19 +54,14 @@ class Course:
     def recorded(self, illness: Illness) -> dict[str, Flags]:
         """What is written down: a diagnosis is sometimes left out, but never a visit's only one."""
         diagnoses = self._diagnoses(illness.present).sum(axis=0)
-        written = {source: np.zeros_like(diagnoses) for source in self._shape.most_a_visit}
-        recorded = {}
+        recorded = dict(illness.present)
         for code, present in illness.present.items():
-            source = self._conditions[code].source
-            who = np.flatnonzero(present)
-            if source is Source.DIAGNOSIS:
-                missed = (self._rng.random(len(who)) < UNRECORDED) & (diagnoses[who] > 1)
-                diagnoses[who[missed]] -= 1
-                who = who[~missed]
-            who = who[written[source][who] < self._shape.most_a_visit[source]]
-            written[source][who] += 1
-            recorded[code] = np.zeros_like(present)
-            recorded[code][who] = True
+            if self._conditions[code].source is Source.DIAGNOSIS:
+                who = np.flatnonzero(present)
+                missed = who[(self._rng.random(len(who)) < UNRECORDED) & (diagnoses[who] > 1)]
+                diagnoses[missed] -= 1
+                recorded[code] = present.copy()
+                recorded[code][missed] = False
         return recorded
 
     def _advance(self, condition: Condition, chance: NDArray[np.float32]) -> tuple[Flags, Flags]:
@@ -72,7 +69,7 @@ class Course:
         if not self._before or not condition.persists:
             return draw < chance, np.zeros(len(chance), dtype=bool)
         before = self._before[condition.code][: len(chance)]
-        # A chronic condition outlasts its ages of onset, but not what rules it out.
+        # A chance of zero means that something now rules it out.
         carried = before & (draw < condition.persists) & (chance > 0)
         onset = ~before & (draw < np.minimum(chance, 1) * max(1 - condition.persists, CHRONIC_ONSET))
         return carried | onset, carried
@@ -88,6 +85,7 @@ def _rates(condition: Condition, shape: Shape) -> NDArray[np.float32]:
     """The rate for each age and sex, at index `age * 2 + female`."""
     age = np.arange(OLDEST + 1)
     by_age = condition.per_decade ** ((age - REFERENCE_AGE) / 10) * (age >= condition.youngest)
+    # A lifelong condition outlasts its ages of onset, so its rate there is negligible but not zero.
     by_age[age > condition.oldest] = np.finfo(np.float32).eps if condition.persists == 1 else 0
     by_sex = 2 * np.array([1 - condition.female_share, condition.female_share])
     rate = condition.rate * (1 if condition.needs else shape.illness)

@@ -62,4 +62,4 @@ def draw_people(count: int, shape: Shape, allergies: list[Allergy], rng: np.rand
 def _ages_at_entry(count: int, shape: Shape, rng: np.random.Generator) -> NDArray[np.float64]:
     years = np.arange(YOUNGEST, OLDEST_AT_ENTRY)
     weights = np.exp(-0.5 * ((years - shape.age_mean) / shape.age_deviation) ** 2)
-    return rng.choice(years, count, p=weights / weights.sum()) + rng.random(count)
+    return rng.random(count) + years[rng.choice(len(years), count, p=weights / weights.sum())]

@@ -11,8 +11,9 @@ from rxlucid.records.codes import Source
 class Tail:
     """Rare codes that cause no drug."""
 
-    codes: int
-    mean_a_visit: float
+    codes: int  # The size of the whole vocabulary, with the core codes.
+    rate: float  # How many at a visit of average severity,
+    skew: float  # and the power of the severity that multiplies them.
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ _ICU = Shape(
     entry_days=2_190,
     record_days=1_460,
     most_a_visit={Source.DIAGNOSIS: 39, Source.PROCEDURE: 32, Source.MEDICATION: 55},
-    tails={Source.DIAGNOSIS: Tail(1_958, 5.16), Source.PROCEDURE: Tail(1_430, 1.36)},
+    tails={Source.DIAGNOSIS: Tail(1_958, 5.17, 1), Source.PROCEDURE: Tail(1_430, 0.856, 2.2)},
     default_diagnosis=None,
     severity_evenness=2.5,
     illness=1.1,

@@ -90,6 +90,11 @@ def load_tables(shape_name: str) -> Tables:
     )
 
 
+def age_range(cell: str) -> tuple[int, int]:
+    youngest, oldest = cell.split("-")
+    return int(youngest), int(oldest)
+
+
 def _ordered(depends_on: Mapping[str, list[str]]) -> list[str]:
     return [name for name in TopologicalSorter(depends_on).static_order() if name in depends_on]
 
@@ -101,7 +106,7 @@ def _weighted(cell: str) -> dict[str, float]:
 
 
 def _condition(row: dict[str, str]) -> Condition:
-    youngest, oldest = map(int, row["ages"].split("-"))
+    youngest, oldest = age_range(row["ages"])
     return Condition(
         source=Source(row["source"]),
         code=row["code"],

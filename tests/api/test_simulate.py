@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+
+from rxlucid.api.simulate import planted_causes, simulate
+from rxlucid.core.errors import InputError
+
+
+def test_a_seed_repeats_and_another_differs():
+    first = simulate(60, seed=3).to_frame()
+    assert first.equals(simulate(np.int64(60), seed=3).to_frame())
+    assert not first["visits"].equals(simulate(60, seed=4).to_frame()["visits"])
+
+
+def test_ids_name_the_shape_and_the_seed():
+    assert simulate(124, shape=" ICU", seed=7).patients["patient_id"][-1] == "sim-icu-7-000123"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"patients": 0}, "patients cannot be 0"),
+        ({"patients": 10**9}, "from 1 to 10,000,000"),
+        ({"patients": 2.5}, "patients cannot be 2.5"),
+        ({"patients": True}, "patients cannot be True"),
+        ({"patients": "icu"}, "patients cannot be 'icu'"),
+        ({"seed": -1}, "seed cannot be -1"),
+        ({"shape": "ward"}, "outpatient, icu, clinic"),
+    ],
+)
+def test_bad_arguments_are_named(arguments, message):
+    with pytest.raises(InputError, match=message):
+        simulate(**arguments)
+
+
+def test_causes_of_an_unknown_shape_are_refused():
+    with pytest.raises(InputError, match="no shape 'ward'"):
+        planted_causes("ward")
