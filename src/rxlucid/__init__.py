@@ -8,6 +8,16 @@ __version__ = "0.1.0"
 # Loaded on first use, so that a program that only reads directions never pays for PyTorch.
 _HOMES = {
     "InputError": "core.errors",
+    "Cohort": "records.cohort",
+    "read_cohort": "records.readers.patients",
+    "write_cohort": "records.writing",
+    "simulate": "api.simulate",
+    "import_cohort": "api.importing",
+    "describe": "api.describe",
+    "Recommender": "api.recommender",
+    "train": "api.recommender",
+    "load": "api.recommender",
+    "evaluate": "api.recommender",
     "simplify": "api.sig",
     "check": "api.check",
 }

@@ -1,7 +1,7 @@
 """What commands print with: data to standard output, everything else to standard error."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Annotated
 
 import orjson
@@ -19,3 +19,15 @@ def print_json(results: Iterable[object]) -> None:
 
 def note(message: str) -> None:
     print(message, file=sys.stderr)
+
+
+def printable(text: str) -> str:
+    """Users' text without the control characters that a terminal would obey."""
+    return text if text.isprintable() else "".join(char if char.isprintable() else " " for char in text)
+
+
+def aligned(rows: Sequence[Sequence[str]], indent: str = "") -> str:
+    """Rows as a plain table, quick enough for a whole cohort."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ("  ".join(map(str.ljust, map(printable, row), widths)) for row in rows)
+    return "\n".join(indent + line.rstrip() for line in lines)

@@ -82,6 +82,10 @@ def write_bytes(path: PathLike) -> Iterator[BinaryIO]:
     if str(path) == "-":
         yield sys.stdout.buffer
         return
+    if Path(path).is_char_device() or Path(path).is_fifo():  # /dev/null or a pipe must not be replaced.
+        with Path(path).open("wb") as device:
+            yield device
+        return
     with replacing(path) as scratch, scratch.open("wb") as stream:
         if _is_gzip(path):
             with gzip.GzipFile("", "wb", 6, stream, mtime=0) as packed:

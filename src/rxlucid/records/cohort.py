@@ -60,6 +60,11 @@ class Cohort:
         return f"Cohort({len(self):,} patients, {len(self.visits):,} visits)"
 
     @property
+    def is_simulated(self) -> bool:
+        """The simulator marks its patients' ids, and the mark survives any file."""
+        return bool(self.patients["patient_id"].str.starts_with("sim-").any())
+
+    @property
     def visit_offsets(self) -> NDArray[np.int64]:
         """Patient i has the visits from offsets[i] up to offsets[i + 1]."""
         return np.searchsorted(self.visits["patient"].to_numpy(), np.arange(len(self) + 1, dtype=np.uint32))

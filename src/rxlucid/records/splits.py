@@ -1,5 +1,6 @@
 """Dividing patients into train, valid and test."""
 
+from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Literal, get_args
 
@@ -20,6 +21,48 @@ _ID_COLUMNS = ("patient_id", "subject_id", "person_id", "patient", "id")
 _SPLIT_COLUMNS = ("split", "set", "partition", "fold")
 _SPLIT_NAMES = {"train": 0, "training": 0, "valid": 1, "validation": 1, "val": 1, "dev": 1, "tuning": 1}
 _SPLIT_NAMES |= {"test": 2, "testing": 2, "held_out": 2}
+
+
+@dataclass(frozen=True)
+class Division:
+    """A cohort's patients by role. Train and valid are in hash order, so row order cannot change a model."""
+
+    whole: Cohort
+    labels: Labels
+    train: Cohort
+    valid: Cohort
+
+    @property
+    def test_count(self) -> int:
+        return int((self.labels == SPLITS.index("test")).sum())
+
+
+def divide(cohort: Cohort, valid: Cohort | None = None, splits: PathLike | None = None) -> Division:
+    """Validate on `valid` if given; else divide the cohort by the `splits` file, or 4:1:1."""
+    if valid is not None:
+        if splits is not None:
+            raise InputError("a validation cohort and a splits file were both given", fix="Give one of them.")
+        ids = valid.patients["patient_id"]
+        if len(both := ids.filter(ids.is_in(cohort.patients["patient_id"].implode()))):
+            cause = f"{len(both):,} of its patients are in the training cohort too, such as {both[0]!r}"
+            raise InputError(cause, file=valid.origin, fix="A patient belongs in one split.")
+        return Division(
+            cohort, np.zeros(len(cohort), np.uint8), _in_hash_order(cohort), _in_hash_order(valid)
+        )
+    if len(cohort) < len(SPLITS) and splits is None:
+        raise InputError("it has too few patients to split", file=cohort.origin, fix="Give at least 3.")
+    labels = split_four_one_one(cohort) if splits is None else read_splits(splits, cohort)
+    for label, name in enumerate(SPLITS[:2]):
+        if label not in labels:
+            raise InputError(f"no patient of the cohort is in {name!r}", file=splits, fix="Add some.")
+    return Division(cohort, labels, *(_in_hash_order(cohort.filter(labels == label)) for label in (0, 1)))
+
+
+def _in_hash_order(cohort: Cohort) -> Cohort:
+    order = np.argsort(id_hashes(cohort))
+    renumbered = pl.Series(np.argsort(order))[cohort.visits["patient"]]
+    visits = cohort.visits.with_columns(patient=renumbered)
+    return Cohort.assemble(cohort.patients[order], visits, cohort.events, cohort.code_names, cohort.origin)
 
 
 def id_hashes(cohort: Cohort) -> NDArray[np.uint64]:

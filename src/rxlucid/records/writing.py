@@ -18,15 +18,17 @@ def write_cohort(cohort: Cohort, path: PathLike) -> None:
         raise InputError(
             "a cohort is not a flat table", file=path, fix="End the name with .jsonl or .parquet."
         )
+    parts = (cohort.slice(start, start + _CHUNK) for start in range(0, max(len(cohort), 1), _CHUNK))
     with write_bytes(path) as stream:
         if kind == ".parquet":
-            cohort.to_frame().write_parquet(stream)
+            schema = cohort.slice(0, 1).to_frame().schema
+            frames = (pl.defer(part.to_frame, schema=schema) for part in parts)
+            pl.concat(frames, parallel=False).sink_parquet(stream, row_group_size=_CHUNK)
             return
         opening, between, closing = ("[\n", ",\n", "\n]\n") if kind == ".json" else ("", "\n", "\n")
         stream.write(opening.encode())
-        for start in range(0, len(cohort), _CHUNK):
-            lines = _json_lines(cohort.slice(start, start + _CHUNK))
-            stream.write((between * (start > 0) + between.join(lines)).encode())
+        for number, part in enumerate(parts):
+            stream.write((between * (number > 0) + between.join(_json_lines(part))).encode())
         stream.write(closing.encode())
 
 

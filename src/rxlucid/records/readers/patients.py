@@ -16,6 +16,7 @@ import polars as pl
 from rxlucid.core.dates import DateError, parse_dates
 from rxlucid.core.errors import InputError
 from rxlucid.core.files import PathLike, file_kind, open_bytes, open_text
+from rxlucid.core.memory import collector_paused
 from rxlucid.records.codes import VISIT_LISTS
 from rxlucid.records.cohort import PATIENT_SCHEMA, SOURCE_TYPE, Cohort
 from rxlucid.records.patient import Patient, parse_patient
@@ -124,6 +125,7 @@ class _Columns:
         self.code_names: dict[str, str] = {}
         self.ignored_keys: set[str] = set()
 
+    @collector_paused()
     def read(self, texts: Iterable[NumberedText]) -> Cohort:
         parsed = (self._parse(line, text) for line, text in texts)
         while chunk := list(islice(parsed, _CHUNK)):

@@ -1,0 +1,140 @@
+"""Train, load, use and evaluate a recommender."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+import polars as pl
+
+from rxlucid.core.errors import InputError
+from rxlucid.core.files import PathLike, file_kind, write_bytes
+from rxlucid.core.memory import collector_paused
+from rxlucid.learning.loop import Progress
+from rxlucid.learning.model_folder import check_destination
+from rxlucid.recommend.answers import Answerer
+from rxlucid.recommend.bundle import ModelCard, TrainedModel
+from rxlucid.recommend.evaluation import evaluate_model, in_input_order
+from rxlucid.recommend.metrics import Evaluation
+from rxlucid.recommend.results import Recommendation
+from rxlucid.recommend.training import TrainingOptions, train_model
+from rxlucid.records.cohort import Cohort
+from rxlucid.records.readers.patients import Patients, read_cohort
+from rxlucid.records.splits import SPLITS, divide
+
+ReasonCount = int | Literal["all"]
+
+
+class Recommender:
+    """A trained model. Get one from `train` or `load`."""
+
+    def __init__(self, model: TrainedModel) -> None:
+        self.model = model
+
+    @property
+    def card(self) -> ModelCard:
+        """Its settings, vocabulary and validation figures."""
+        return self.model.card
+
+    @cached_property
+    def _answerer(self) -> Answerer:
+        return Answerer(self.model)
+
+    def recommend(self, patients: Patients, *, reasons: ReasonCount = 2) -> list[Recommendation]:
+        """One answer a patient, for their last visit, in input order."""
+        with collector_paused():
+            return list(self.stream(patients, reasons=reasons))
+
+    def stream(self, patients: Patients, *, reasons: ReasonCount = 2) -> Iterator[Recommendation]:
+        """As `recommend`, without holding all the answers at once."""
+        if reasons != "all" and not (isinstance(reasons, int) and reasons >= 0):
+            raise InputError(f"reasons is {reasons!r}", fix="Give a whole number, or 'all'.")
+        return self._answerer.answer(read_cohort(patients), None if reasons == "all" else reasons)
+
+    def save(self, path: PathLike) -> None:
+        self.model.save(path)
+
+
+def load(path: PathLike) -> Recommender:
+    """Open a model folder."""
+    return Recommender(TrainedModel.load(path))
+
+
+def train(
+    cohort: Patients,
+    output: PathLike | None = None,
+    *,
+    valid: Patients | None = None,
+    splits: PathLike | None = None,
+    model: str = "lucid",
+    preset: str | None = None,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    device: str = "cpu",
+    interactions: PathLike | None = None,
+    max_ddi_rate: float | None = None,
+    watch: Callable[[Progress], None] | None = None,
+) -> Recommender:
+    """Train a model. With `output` it is saved there, and the same call resumes a killed one."""
+    options = TrainingOptions(
+        model, preset, epochs, batch_size, seed, threads, device, interactions, max_ddi_rate
+    )
+    checkpoint = None
+    if output is not None:
+        check_destination(output)
+        checkpoint = Path(f"{Path(output).resolve()}.checkpoint")
+    division = divide(read_cohort(cohort), None if valid is None else read_cohort(valid), splits)
+    trained = train_model(division, options, checkpoint, watch)
+    if output is not None and checkpoint:
+        trained.save(output)
+        checkpoint.unlink(missing_ok=True)
+    return Recommender(trained)
+
+
+def evaluate(
+    model: Recommender | PathLike,
+    cohort: Patients,
+    *,
+    split: str | None = None,
+    predictions: PathLike | None = None,
+    seed: int = 0,
+) -> Evaluation:
+    """Score a model. On the cohort that it was trained on, `split` defaults to the test patients."""
+    trained = (model if isinstance(model, Recommender) else load(model)).model
+    patients, split = _patients_in_split(trained, read_cohort(cohort), split)
+    parts: list[pl.DataFrame] | None = None if predictions is None else []
+    evaluation = evaluate_model(trained, patients, split=split, seed=seed, predictions=parts)
+    if predictions is not None and parts:
+        table = in_input_order(patients, parts)
+        with write_bytes(predictions) as stream:
+            table.write_parquet(stream) if file_kind(predictions) == ".parquet" else table.write_ndjson(
+                stream
+            )
+    return evaluation
+
+
+def _patients_in_split(model: TrainedModel, cohort: Cohort, split: str | None) -> tuple[Cohort, str]:
+    if split not in (None, "all", *SPLITS):
+        raise InputError(f"there is no split {split!r}", fix="Use train, valid, test or all.")
+    labels = model.card.split.labels_for(cohort)
+    if split == "all" or (split is None and labels is None):
+        return cohort, "all"
+    if labels is None:
+        cause = "is not the cohort that the model was trained on, so it has no splits"
+        raise InputError(
+            cause, file=cohort.origin or "this", fix="Leave the split out to score every patient."
+        )
+    present = [name for label, name in enumerate(SPLITS) if label in labels]
+    if split is None:
+        split = present[-1]
+        if split != "test":
+            message = f"this cohort has no test patients; figures on its {split} patients flatter the model"
+            warnings.warn(message, stacklevel=3)
+    if split not in present:
+        raise InputError(
+            f"no patient is in {split!r}", file=cohort.origin, fix=f"Use {' or '.join(present)}."
+        )
+    return cohort.filter(labels == SPLITS.index(split)), split

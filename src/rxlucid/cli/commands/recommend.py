@@ -1,0 +1,114 @@
+"""`rxlucid recommend`"""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rxlucid.cli.model_options import ModelArgument, ThreadsOption, limit_threads
+from rxlucid.cli.output import JsonFlag, StrictFlag, aligned, note, print_json, printable
+from rxlucid.core.errors import InputError
+from rxlucid.core.memory import collector_paused
+
+if TYPE_CHECKING:
+    from rxlucid.recommend.results import Recommendation
+
+
+def recommend(
+    model: ModelArgument,
+    patients: Annotated[str, typer.Argument(metavar="PATIENTS", help=".jsonl, .json, .parquet or -.")],
+    reasons: Annotated[
+        str, typer.Option(metavar="N|all", help="Reasons a drug; all adds those against.")
+    ] = "2",
+    min_severity: Annotated[
+        str, typer.Option(help="Leave out milder alerts: minor, moderate, major.")
+    ] = "minor",
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a page with timelines.")] = None,
+    threads: ThreadsOption = None,
+    strict: StrictFlag = False,
+    json: JsonFlag = False,
+) -> None:
+    """Recommend drugs for each patient's last visit, with reasons and a safety check.
+
+    Example: rxlucid recommend model patients.jsonl --html today.html
+    """
+    if json and html:
+        raise InputError("--json and --html were both given", fix="Give one of them.")
+    if not (reasons.isdecimal() or reasons.lower() == "all"):
+        raise InputError(f"--reasons is {reasons!r}", fix="Give a whole number, or all.")
+    limit_threads(threads)
+    from rxlucid.api.recommender import load
+    from rxlucid.records.readers.patients import read_cohort
+
+    recommender, cohort = load(model), read_cohort(patients)
+    if recommender.card.simulated:
+        note("This model was trained on simulated patients. Do not use it for care.")
+    needs_attention = False
+
+    def watched() -> Iterator["Recommendation"]:
+        nonlocal needs_attention
+        count = int(reasons) if reasons.isdecimal() else None
+        for one in recommender.stream(
+            cohort, reasons="all" if count is None else count, min_severity=min_severity
+        ):
+            needs_attention = needs_attention or one.needs_attention
+            yield one
+
+    with collector_paused():
+        if json:
+            print_json(watched())
+        elif html:
+            from rxlucid.report.recommendations import write_recommendations
+
+            write_recommendations(html, cohort, watched(), recommender.model)
+            note(f"Wrote {html}")
+        else:
+            print_recommendations(watched())
+    raise typer.Exit(int(strict and needs_attention))
+
+
+def print_recommendations(answers: Iterable["Recommendation"]) -> None:
+    from rxlucid.drugs.alerts import NOT_SCREENED
+
+    for answer in answers:
+        typer.secho(f"Patient {printable(answer.patient_id)}", bold=True)
+        if answer.medications:
+            print(aligned([("Drug", "Probability", "Share", "Reason"), *_table_rows(answer)], indent="  "))
+        print(*(f"  {printable(line)}" for line in _remarks(answer)), sep="\n", end="\n\n")
+    print(NOT_SCREENED)
+
+
+def _table_rows(answer: "Recommendation") -> Iterator[tuple[str, ...]]:
+    for one in answer.medications:
+        drug = (one.name + " (ordered)" * one.already_ordered, f"{one.probability:11.0%}")
+        if not one.reasons:
+            yield (*drug, "", "")
+        for reason in one.reasons:
+            code = [reason.code] if reason.source in ("diagnosis", "procedure") and reason.code else []
+            visit = [] if reason.visit is None else [f"visit {reason.visit}"]
+            where = ", ".join([*code, *visit, f"{reason.contribution:+.2f}"])
+            yield (*drug, f"{reason.share:5.0%}", f"{reason.phrase} ({where})")
+            drug = ("", "")
+
+
+def _remarks(answer: "Recommendation") -> Iterator[str]:
+    if answer.status != "ok":
+        yield "No recommendation: the model knows nothing in this record."
+    elif not answer.medications:
+        yield "No drug is recommended."
+    for one in answer.withheld:
+        yield f"WITHHELD {one.name}: {one.why}"
+    for alert in answer.alerts:
+        drugs = " + ".join(alert.drugs)
+        yield f"{alert.severity.upper()} {alert.kind}, {drugs}: {alert.effect} {alert.advice}"
+    if not answer.alerts:
+        yield f"No alerts{' among what could be checked' * bool(answer.unchecked)}."
+    for item in answer.unchecked:
+        yield f"Not checked: {item.input} ({item.why})"
+    if answer.unknown_codes:
+        yield f"Not known to the model: {', '.join(answer.unknown_codes)}"
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(recommend)

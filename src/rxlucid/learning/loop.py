@@ -1,0 +1,157 @@
+"""The epoch loop: weight averaging, selection on validation data, early stopping and resuming."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import torch
+from pydantic import BaseModel
+from torch import Tensor, nn
+
+from rxlucid.learning.checkpoint import Checkpoint, Tensors
+
+Batch = TypeVar("Batch")
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int
+    learning_rate: float
+    weight_decay: float = 0.0
+    betas: tuple[float, float] = (0.9, 0.999)
+    averaging: float = 0.0  # Validate and keep a moving average of the weights, with this decay a step.
+    patience: int | None = None  # Stop after this many epochs without a clear gain.
+
+
+class Progress(BaseModel):
+    """How far a training has come."""
+
+    max_epochs: int
+    epochs: int = 0
+    resumed_from: int = 0
+    best_epoch: int = 0
+    best_error: float | None = None
+    last_clear_gain: int = 0
+    share_of_epoch: float = 0.0
+    seconds: float = 0.0  # In training steps; validation is left out.
+
+
+class Trainer(Generic[Batch]):
+    """Trains `network` in place and leaves it with the weights of its best epoch."""
+
+    CLEAR_GAIN = 3e-4  # As a share of the validation error.
+
+    def __init__(
+        self,
+        network: nn.Module,
+        schedule: Schedule,
+        loss: Callable[[Batch], Tensor],
+        validation_error: Callable[[], float],
+    ) -> None:
+        self.network, self.schedule = network, schedule
+        self.loss, self.validation_error = loss, validation_error
+        self.weights: Tensors = dict(network.named_parameters())
+        self.average, self.best = _copied(self.weights), _copied(self.weights)
+        self.progress = Progress(max_epochs=schedule.epochs)
+        matrices = [weight for weight in self.weights.values() if weight.ndim == 2]
+        others = [weight for weight in self.weights.values() if weight.ndim != 2]
+        groups: list[dict[str, Any]] = [{"params": matrices}, {"params": others, "weight_decay": 0.0}]
+        self.optimizer = torch.optim.AdamW(
+            groups,
+            lr=schedule.learning_rate,
+            betas=schedule.betas,
+            weight_decay=schedule.weight_decay,
+            fused=True,
+        )
+
+    def run(
+        self,
+        batches: Sequence[Batch],
+        seed: int,
+        checkpoint: Checkpoint | None = None,
+        watch: Callable[[Progress], None] | None = None,
+    ) -> Progress:
+        if checkpoint:
+            self._resume(checkpoint)
+        while not self._finished():
+            self._train_epoch(batches, seed, watch)
+            self._validate()
+            if checkpoint:
+                self._save(checkpoint)
+        _assign(self.weights, self.best)
+        self.network.eval()
+        return self.progress
+
+    def _finished(self) -> bool:
+        stalled = self.progress.epochs - self.progress.last_clear_gain
+        return self.progress.epochs >= self.schedule.epochs or stalled >= (self.schedule.patience or math.inf)
+
+    def _train_epoch(
+        self, batches: Sequence[Batch], seed: int, watch: Callable[[Progress], None] | None
+    ) -> None:
+        started, progress = time.perf_counter(), self.progress
+        torch.manual_seed(seed * 100_003 + progress.epochs)  # So that a resumed run needs no random state.
+        self.network.train()
+        for done, index in enumerate(torch.randperm(len(batches)).tolist(), start=1):
+            self.optimizer.zero_grad()
+            torch.autograd.backward(self.loss(batches[index]))
+            self.optimizer.step()
+            # Early on the average follows the weights closely, so that it forgets the random start.
+            pull = max(1 - self.schedule.averaging, 4 / (progress.epochs * len(batches) + done + 3))
+            with torch.no_grad():
+                torch._foreach_lerp_(list(self.average.values()), list(self.weights.values()), pull)
+            if watch:
+                progress.share_of_epoch = done / len(batches)
+                watch(progress)
+        next(iter(self.average.values())).sum().item()  # Waits for a GPU, so that the time is true.
+        progress.epochs += 1
+        progress.seconds += time.perf_counter() - started
+
+    def _validate(self) -> None:
+        training_weights, progress = _copied(self.weights), self.progress
+        _assign(self.weights, self.average)
+        self.network.eval()
+        with torch.no_grad():
+            error = self.validation_error()
+        _assign(self.weights, training_weights)
+        if not math.isfinite(error):
+            raise FloatingPointError(f"training diverged in epoch {progress.epochs}")
+        if progress.best_error is None or error < progress.best_error * (1 - self.CLEAR_GAIN):
+            progress.last_clear_gain = progress.epochs
+        if progress.best_error is None or error < progress.best_error:
+            progress.best_error, progress.best_epoch = error, progress.epochs
+            _assign(self.best, self.average)
+
+    def _save(self, checkpoint: Checkpoint) -> None:
+        states = self.optimizer.state_dict()["state"]
+        moments = {
+            f"{index}/{name}": value for index, state in states.items() for name, value in state.items()
+        }
+        groups = {"weights": self.weights, "average": self.average, "best": self.best, "optimizer": moments}
+        checkpoint.save(groups, self.progress.model_dump_json())
+
+    def _resume(self, checkpoint: Checkpoint) -> None:
+        if (saved := checkpoint.load()) is None:
+            return
+        groups, progress = saved
+        for name, tensors in (("weights", self.weights), ("average", self.average), ("best", self.best)):
+            _assign(tensors, groups[name])
+        state = self.optimizer.state_dict()
+        for key, value in groups["optimizer"].items():
+            index, name = key.split("/")
+            state["state"].setdefault(int(index), {})[name] = value
+        self.optimizer.load_state_dict(state)
+        self.progress = Progress.model_validate_json(progress)
+        self.progress.resumed_from = self.progress.epochs
+
+
+def _copied(tensors: Tensors) -> Tensors:
+    return {name: tensor.detach().clone() for name, tensor in tensors.items()}
+
+
+def _assign(targets: Tensors, values: Tensors) -> None:
+    with torch.no_grad():
+        for name, target in targets.items():
+            target.copy_(values[name])

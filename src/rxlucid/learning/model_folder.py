@@ -1,0 +1,80 @@
+"""A saved model: weights in model.safetensors, everything else in model.json."""
+
+import shutil
+from hashlib import sha256
+from pathlib import Path
+from typing import TypeVar
+
+import orjson
+import safetensors.torch
+from pydantic import BaseModel, ValidationError
+
+from rxlucid import __version__
+from rxlucid.core.errors import InputError
+from rxlucid.core.files import PathLike, open_bytes, replacing, write_bytes
+from rxlucid.learning.checkpoint import Tensors
+
+FORMAT_VERSION = 1
+CARD, WEIGHTS = "model.json", "model.safetensors"
+RESTORE = "Copy the model again, or train it again."
+
+Card = TypeVar("Card", bound=BaseModel)
+
+
+def check_destination(path: PathLike) -> None:
+    """Refuse a place where saving would replace something that is not a model."""
+    folder = Path(path)
+    holds_model = (folder / CARD).exists() or (folder / WEIGHTS).exists()
+    if folder.exists() and not holds_model and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError("exists and is not a model folder", file=path, fix="Choose a new name.")
+
+
+def save_model(path: PathLike, card: BaseModel, tensors: Tensors) -> None:
+    check_destination(path)
+    weights = safetensors.torch.save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()})
+    header = {
+        "format_version": FORMAT_VERSION,
+        "rxlucid_version": __version__,
+        "weights_sha256": sha256(weights).hexdigest(),
+    }
+    description = orjson.dumps(header | card.model_dump(mode="json"), option=orjson.OPT_INDENT_2)
+    with replacing(path) as scratch:
+        if Path(path).exists():  # Whatever else the user keeps in the folder stays.
+            shutil.copytree(
+                path, scratch, symlinks=True, ignore=lambda at, _: (CARD, WEIGHTS) * (at == str(path))
+            )
+        for name, content in ((WEIGHTS, weights), (CARD, description)):
+            with write_bytes(scratch / name) as stream:
+                stream.write(content)
+
+
+def load_model(path: PathLike, card_type: type[Card]) -> tuple[Card, Tensors]:
+    card_path, weights_path = Path(path) / CARD, Path(path) / WEIGHTS
+    if not card_path.is_file():
+        raise InputError(
+            f"is not a model folder: it has no {CARD}", file=path, fix="Make one with `rxlucid train`."
+        )
+    try:
+        with open_bytes(card_path) as stream:
+            description = orjson.loads(stream.read())
+    except orjson.JSONDecodeError as error:
+        raise InputError(
+            f"is damaged ({error.msg})", file=card_path, line=error.lineno, fix=RESTORE
+        ) from None
+    version = description.get("format_version") if isinstance(description, dict) else None
+    if not isinstance(version, int) or version < 1:
+        raise InputError("is damaged (it has no format_version)", file=card_path, fix=RESTORE)
+    if version > FORMAT_VERSION:
+        cause = f"has format version {version}, newer than the {FORMAT_VERSION} that this rxlucid reads"
+        raise InputError(cause, file=card_path, fix="Upgrade rxlucid.")
+    try:
+        card = card_type.model_validate(description)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        cause = f"is damaged ({'.'.join(map(str, problem['loc']))}: {problem['msg']})"
+        raise InputError(cause, file=card_path, fix=RESTORE) from None
+    with open_bytes(weights_path) as stream:
+        weights = stream.read()
+    if sha256(weights).hexdigest() != description.get("weights_sha256"):
+        raise InputError(f"is damaged, or does not belong with its {CARD}", file=weights_path, fix=RESTORE)
+    return card, safetensors.torch.load(weights)

@@ -1,0 +1,32 @@
+"""Where and how a network runs: device, threads and repeatable arithmetic."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from rxlucid.core.errors import InputError
+
+
+def find_device(name: str) -> torch.device:
+    """The named device, once it has shown that it can hold a tensor."""
+    try:
+        device = torch.device(name)
+        torch.zeros(1, device=device).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = f"the device {name!r} cannot be used ({str(error).splitlines()[0][:120]})"
+        raise InputError(cause, fix="Use cpu, or cuda with a GPU build of PyTorch.") from None
+    return device
+
+
+@contextmanager
+def training_runtime(seed: int, threads: int | None) -> Iterator[None]:
+    """Seed PyTorch and set its threads, leaving the caller's own random state and settings as they were."""
+    threads_before = torch.get_num_threads()
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        torch.set_num_threads(threads or threads_before)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads_before)

@@ -1,0 +1,40 @@
+"""The two-layer graph attention network of eq. 8 to 10."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import elu, leaky_relu
+
+HEADS = 2
+
+
+class GraphAttention(nn.Module):
+    """Gives each drug a vector from its neighbours. A drug is its own neighbour."""
+
+    neighbours: Tensor
+
+    def __init__(self, drugs: int, width: int) -> None:
+        super().__init__()
+        self.register_buffer("neighbours", torch.eye(drugs, dtype=torch.bool))
+        # The nodes' features are the identity, so the first layer's W·n is a row of this table.
+        self.first = nn.Parameter(torch.empty(HEADS, drugs, width))
+        self.second = nn.Linear(HEADS * width, width, bias=False)
+        self.first_attention = nn.Parameter(torch.empty(width, 2))
+        self.second_attention = nn.Parameter(torch.empty(width, 2))
+        for weight in (*self.first.data, self.first_attention, self.second_attention):
+            nn.init.xavier_uniform_(weight)
+
+    def connect(self, adjacency: Tensor) -> None:
+        self.neighbours.copy_(adjacency != 0).fill_diagonal_(True)
+
+    def forward(self) -> Tensor:
+        """[drug, width]"""
+        barrier = self.neighbours.to(self.first.dtype).log()  # 0 on an edge, else -inf
+        heads = self._attend(self.first, self.first_attention, barrier)
+        nodes = self.second(torch.cat(heads.unbind(), dim=1))
+        return self._attend(nodes, self.second_attention, barrier)
+
+    @staticmethod
+    def _attend(nodes: Tensor, attention: Tensor, barrier: Tensor) -> Tensor:
+        own, neighbour = (nodes @ attention).unbind(-1)  # a·[x‖y] is one term for x plus one for y.
+        relevance = leaky_relu(own[..., :, None] + neighbour[..., None, :], 0.2) + barrier
+        return elu(relevance.softmax(-1) @ nodes)

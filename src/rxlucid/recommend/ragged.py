@@ -1,0 +1,52 @@
+"""Index arithmetic for lists of lists that are held as one flat array."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+
+def offsets_of(lengths: Ints | Flags) -> Ints:
+    """List i runs from offsets[i] up to offsets[i + 1]."""
+    offsets = np.zeros(len(lengths) + 1, dtype=np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def offsets_by(owner: Ints, count: int) -> Ints:
+    """The offsets of items that are sorted by their owner."""
+    return offsets_of(np.bincount(owner, minlength=count))
+
+
+def spread(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
+    """Every (i, j) with starts[i] <= j < stops[i], in order."""
+    lengths = stops - starts
+    owner = np.repeat(np.arange(len(lengths)), lengths)
+    return owner, np.arange(len(owner)) + (stops - np.cumsum(lengths))[owner]
+
+
+def members(offsets: Ints, lists: Ints) -> tuple[Ints, Ints]:
+    """Every (i, j) where j is the place of an item of list lists[i]."""
+    return spread(offsets[lists], offsets[lists + 1])
+
+
+def stable_order(keys: Ints, bound: int) -> Ints:
+    # NumPy sorts keys of 16 bits or fewer in linear time.
+    return np.argsort(keys.astype(np.min_scalar_type(bound)), kind="stable")
+
+
+def distinct(keys: Ints) -> Ints:
+    """Sorted and without repeats; several times as fast as np.unique, which hashes."""
+    keys = np.sort(keys)
+    return keys.compress(np.diff(keys, prepend=-1) != 0)
+
+
+def runs(offsets: Ints, size: float) -> Iterator[tuple[int, int]]:
+    """Cut the lists into consecutive runs of about `size` items."""
+    cuts = np.flatnonzero(np.diff(offsets[:-1] // size, prepend=-1))
+    return pairwise([*cuts.tolist(), len(offsets) - 1])

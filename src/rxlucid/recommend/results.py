@@ -1,0 +1,58 @@
+"""What `recommend` returns. The fields are the keys of its JSON."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+_PHRASES = {"medication": "Took {}", "cooccurrence": "Pairing with {}", "interaction": "Interaction with {}"}
+
+
+@dataclass
+class Reason:
+    source: str
+    code: str | None  # Null for PREMIER's two graph scores, which belong to no one code.
+    name: str
+    visit: int | None  # Counted from 0, in time order.
+    contribution: float  # To the logit.
+    share: float  # Of the positive evidence.
+
+    @property
+    def phrase(self) -> str:
+        """The name, with the part that an earlier drug plays."""
+        return _PHRASES.get(self.source, "{}").format(self.name) if self.code else self.name
+
+
+@dataclass
+class Medication:
+    code: str
+    name: str
+    probability: float
+    logit: float
+    baseline: float
+    already_ordered: bool
+    sources: dict[str, float]
+    reasons: list[Reason]
+
+
+@dataclass
+class Withheld:
+    code: str
+    name: str
+    probability: float
+    why: str
+
+
+@dataclass(frozen=True)
+class Unchecked:
+    input: str
+    why: str
+
+
+@dataclass
+class Recommendation:
+    patient_id: str
+    status: Literal["ok", "insufficient_data"]
+    medications: list[Medication]
+    withheld: list[Withheld]
+    alerts: list[Any] | None
+    unchecked: list[Unchecked]
+    unknown_codes: list[str]

@@ -1,0 +1,166 @@
+"""Training a recommender, from cohorts to a finished model."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import torch
+from torch import Tensor
+
+from rxlucid import __version__
+from rxlucid.core.errors import InputError
+from rxlucid.core.files import PathLike
+from rxlucid.learning.checkpoint import Checkpoint
+from rxlucid.learning.loop import Progress, Trainer
+from rxlucid.learning.runtime import find_device, training_runtime
+from rxlucid.recommend.bundle import ModelCard, SplitRecord, TrainedModel, TrainingSummary
+from rxlucid.recommend.coded import CodedCohort, encode
+from rxlucid.recommend.decoding import Severities
+from rxlucid.recommend.evaluation import evaluate_model
+from rxlucid.recommend.interaction_graph import interaction_graph
+from rxlucid.recommend.models import model_named
+from rxlucid.recommend.models.base import Batch, Network
+from rxlucid.recommend.tuning import Validation
+from rxlucid.recommend.vocabulary import Vocabulary
+from rxlucid.records.codes import Source
+from rxlucid.records.cohort import Cohort
+from rxlucid.records.splits import Division
+
+MAX_DRUGS = 10_000
+Example = tuple[Batch, Tensor, Tensor]  # With the (row, drug) pairs that were prescribed.
+
+
+@dataclass(frozen=True)
+class TrainingOptions:
+    model: str = "lucid"
+    preset: str | None = None
+    epochs: int | None = None
+    batch_size: int | None = None
+    seed: int = 0
+    threads: int | None = None
+    device: str = "cpu"
+    interactions: PathLike | None = None
+    max_ddi_rate: float | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("epochs", "batch_size", "threads"):
+            if (value := getattr(self, name)) is not None and value < 1:
+                raise InputError(f"{name} is {value}", fix="Give 1 or more.")
+        if not 0 <= self.seed < 2**32:
+            raise InputError(f"seed is {self.seed}", fix="Give a number from 0 to 4294967295.")
+        if self.max_ddi_rate is not None and not 0 <= self.max_ddi_rate <= 1:
+            raise InputError(f"max_ddi_rate is {self.max_ddi_rate}", fix="Give a share from 0 to 1.")
+
+
+def train_model(
+    division: Division,
+    options: TrainingOptions,
+    checkpoint_path: Path | None = None,
+    watch: Callable[[Progress], None] | None = None,
+) -> TrainedModel:
+    device = find_device(options.device)
+    with training_runtime(options.seed, options.threads):
+        network = _new_network(division.train, options).to(device)
+        vocabulary = network.vocabulary
+        interactions = interaction_graph(vocabulary, options.interactions)
+        train, valid = encode(division.train, vocabulary), encode(division.valid, vocabulary)
+        _require_prescriptions(train, valid, division)
+
+        started = time.perf_counter()
+        examples = _examples(network, train, interactions, options.seed)
+        preparation_seconds = time.perf_counter() - started
+        validation = Validation(network, valid, interactions)
+
+        def loss(example: Example) -> Tensor:
+            batch, rows, drugs = example
+            return network.loss(network(batch), rows, drugs)
+
+        run = _run_digest(network, options, interactions, train, valid)
+        checkpoint = Checkpoint(checkpoint_path, run) if checkpoint_path else None
+        trainer = Trainer(network, network.schedule(len(examples)), loss, validation.error)
+        progress = trainer.run(examples, options.seed, checkpoint, watch)
+        del examples
+
+        calibration = validation.calibration()
+        card = ModelCard(
+            model=options.model,
+            simulated=division.whole.is_simulated,
+            settings=network.settings.model_dump(mode="json"),
+            calibration=calibration,
+            decoding=validation.decoding(calibration, options.max_ddi_rate),
+            interaction_table=Path(options.interactions).name if options.interactions else None,
+            split=SplitRecord.of(division.whole, division.labels),
+            usual_icd=vocabulary.usual_icd,
+            vocabulary=vocabulary.terms,
+        )
+        model = TrainedModel(card, network.cpu().eval().requires_grad_(False), interactions)
+        seconds = preparation_seconds + progress.seconds
+        card.training = TrainingSummary(
+            model=options.model,
+            seed=options.seed,
+            train_patients=len(division.train),
+            train_visits=len(train.scored_visits),
+            valid_patients=len(division.valid),
+            test_patients=division.test_count,
+            resumed_from_epoch=progress.resumed_from,
+            train_seconds=round(seconds, 2),
+            epochs=progress.epochs,
+            train_visits_per_s=round(len(train.scored_visits) * progress.epochs / seconds),
+            best_epoch=progress.best_epoch,
+            valid=evaluate_model(model, division.valid, split="valid", seed=None),
+        )
+    return model
+
+
+def _new_network(train: Cohort, options: TrainingOptions) -> Network[Any, Any]:
+    kind = model_named(options.model)
+    has_procedures = train.events.select((pl.col("source") == Source.PROCEDURE.value).any()).item()
+    settings = kind.default_settings(len(train), has_procedures, options.preset)
+    chosen = {"epochs": options.epochs, "batch_size": options.batch_size}
+    settings = settings.model_copy(update={name: value for name, value in chosen.items() if value})
+    vocabulary = Vocabulary.of(train, settings.sources, with_categories=kind.uses_categories)
+    if not vocabulary.drug_count:
+        raise InputError(
+            "no training patient has any medications", file=train.origin, fix="Add them to the visits."
+        )
+    if vocabulary.drug_count > MAX_DRUGS:
+        cause = f"it has {vocabulary.drug_count:,} different medications, over the limit of {MAX_DRUGS:,}"
+        raise InputError(cause, file=train.origin, fix="Map them to ingredients with `rxlucid import`.")
+    return kind(vocabulary, settings)
+
+
+def _require_prescriptions(train: CodedCohort, valid: CodedCohort, division: Division) -> None:
+    for name, coded, cohort in (("training", train, division.train), ("validation", valid, division.valid)):
+        if not coded.informed[coded.scored_visits].any():
+            cause = f"no {name} visit has both medications and a known code to predict them from"
+            raise InputError(
+                cause, file=cohort.origin, fix="Give more patients, with diagnoses and medications."
+            )
+
+
+def _examples(
+    network: Network[Any, Any], train: CodedCohort, interactions: Severities, seed: int
+) -> list[Example]:
+    device = network.baseline.device
+    weights = torch.from_numpy(interactions).to(device) / 4
+    examples = []
+    for batch in network.prepare(train, weights, np.random.default_rng(seed)):
+        rows, drugs = (torch.from_numpy(side).to(device) for side in train.prescribed(batch.visits))
+        examples.append((batch, rows, drugs))
+    return examples
+
+
+def _run_digest(
+    network: Network[Any, Any], options: TrainingOptions, interactions: Severities, *cohorts: CodedCohort
+) -> str:
+    described = (__version__, options.model, options.seed, network.settings, network.vocabulary.terms)
+    digest = sha256(repr(described).encode() + interactions.tobytes())
+    for cohort in cohorts:
+        for column in (cohort.visit_offsets, cohort.code_offsets, cohort.codes, cohort.days, cohort.ages):
+            digest.update(column.tobytes())
+    return digest.hexdigest()
