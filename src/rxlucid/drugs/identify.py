@@ -8,7 +8,6 @@ from functools import lru_cache
 from rxlucid.core.forms import Product
 from rxlucid.core.routes import Route
 from rxlucid.drugs import atc, catalog, classes, routing
-from rxlucid.drugs.catalog import Code
 from rxlucid.drugs.drug import Drug, DrugKind
 from rxlucid.drugs.lexicon import Mention, table_key, terms
 from rxlucid.drugs.order_text import Reading, ingredient_roles, read_order, role_of
@@ -65,7 +64,10 @@ def _from_reading(text: str, reading: Reading, given: Route | None) -> Drug:
         if leftover:  # The unknown word may be the drug, and the class only a remark on it.
             return replace(unknown, leftover=(*leftover, *(one.text for one in reading.classes)))
         return replace(unknown, kind=DrugKind.CLASS, atc=codes, label=" / ".join(names), members=members)
-    if (sorts or reading.drugs) and not leftover and not reading.excluded:
+    # What has a strength in milligrams holds some drug: "amp 2 g" may be ampicillin.
+    is_dosed = not reading.drugs and any(one.unit in ("g", "mg", "mcg") for one in product.strengths)
+    is_unnamed_drug = is_dosed and set(sorts) == {"container"}
+    if (sorts or reading.drugs) and not (leftover or reading.excluded or is_unnamed_drug):
         sorts += ["carrier"] * len(reading.drugs)
         # "Saline flush syringe" is a flush, and "dextrose bag" a carrier.
         sort = min(sorts, key=lambda one: (one == "container", one == "carrier"))
@@ -118,10 +120,18 @@ def _drug(unknown: Drug, reading: Reading, drugs: list[Mention], given: Route | 
     leftover = (*unknown.leftover, *contradicted, *other_classes)
     if not names:
         return replace(unknown, leftover=leftover)
+    entries = [one.term.entry for one in drugs if one.term.entry and one.ingredients == names]
     of_brand = next((one.term.route for one in drugs if one.term.route), None)
-    drug = with_codes(
-        replace(unknown, ingredients=names, leftover=leftover), reading.product, given, of_brand, drugs
-    )
+    drug = replace(unknown, kind=DrugKind.DRUG, ingredients=names, leftover=leftover)
+    drug = routing.with_route(drug, reading.product, given, of_brand, entries)
+    if (
+        drug.route
+        and drug.route in routing.SURFACES
+        and not drug.atc
+        and all(one.term.is_brand for one in drugs)
+    ):
+        # Claritin Eye holds no loratadine: a brand in a form that its drug does not have is another product.
+        return replace(drug, leftover=(*leftover, drug.route.value))
     if not leftover and any(one.term.label == "flush" for one in reading.non_drugs) and _is_flush(names):
         return replace(drug, kind=DrugKind.NOT_A_DRUG, route=Route.IRRIGATION, atc=(), label="flush")
     return drug
@@ -144,33 +154,3 @@ def _is_covered(name: str, names: tuple[str, ...]) -> bool:
         for other in names
         if other != name
     )
-
-
-def with_codes(
-    drug: Drug,
-    product: Product,
-    given: Route | None,
-    of_brand: Route | None = None,
-    drugs: Sequence[Mention] = (),
-) -> Drug:
-    """Give a list of ingredients its route and the ATC codes that fit."""
-    table = catalog.ingredients()
-    apart = [table[name].codes if name in table else () for name in drug.ingredients]
-    entries = [one.term.entry for one in drugs if one.term.entry and one.ingredients == drug.ingredients]
-    # A form with a code of its own, such as biphasic insulin, says more than its ingredient does.
-    special = [entry for entry in entries if entry is not table.get(entry.ingredients[0])]
-    whole = special[0] if special else catalog.combinations().get(drug.ingredients)
-    groups: list[Sequence[Code]] = [whole.codes] if whole else list(apart)
-    codes = [code for group in groups for code in group]
-    route = routing.settle_route(codes, product, given, of_brand)
-    if (
-        whole
-        and route
-        and route.systemic
-        and routing.usual_route(codes)
-        and not all(map(routing.usual_route, apart))
-    ):
-        groups = list(apart)  # Ciprofloxacin and dexamethasone by vein are not the ear drops.
-    fitting = tuple(dict.fromkeys(code.atc for group in groups for code in routing.fitting(group, route)))
-    usual = routing.usual_route(codes) if route is None and all(groups) else None
-    return replace(drug, kind=DrugKind.DRUG, route=route, atc=fitting, usual_route=usual)

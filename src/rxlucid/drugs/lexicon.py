@@ -26,15 +26,22 @@ class Role(StrEnum):
     NOT_A_DRUG = "not_a_drug"
     NUMBER = "number"
     DOSING = "dosing"  # A unit, form or route.
+    SALT = "salt"
     UNKNOWN = "unknown"
     # The roles of order_words.tsv:
+    AND = "and"
     ASIDE = "aside"  # "for", "avoid": a drug named after it is not part of the order.
     COMPANY = "company"
     DERIVES = "derives"  # "antagonist", "level": the drug before it is not what is meant.
+    ENDING = "ending"  # "itis", "tion": a word that ends so is no drug.
     FREE = "free"
     IN = "in"
-    JOINS = "joins"
+    LIVE = "live"
+    OR = "or"
+    PART = "part"  # "Root", "extract": after anything but a drug, it is of some other herb.
     PLAIN = "plain"
+    PLUS = "plus"  # It joins two drugs, or hints at a second one.
+    PURPOSE = "purpose"  # "Itch", "Sleep": after a brand, it may name a product with other ingredients.
     SUFFIX = "suffix"  # "D", "PM", "Cold": after a name, it stands for one more ingredient.
     VACCINE = "vaccine"
     WITHOUT = "without"
@@ -94,17 +101,19 @@ def table_key(spelling: str) -> str:
 
 def table_terms() -> Iterator[Term]:
     """The terms of the tables. Of two with one key, the later wins."""
-    for row in read_rows(DRUG_DATA / "salts.tsv"):
-        yield Term(Role.PLAIN, row["salt"])
+    classes = [
+        Term(Role.CLASS, name, None, row["class"])
+        for row in read_rows(DRUG_DATA / "class_words.tsv")
+        for name in (row["class"], *listed(row["other_names"]))
+    ]
+    yield from (term._replace(spelling=term.spelling.removesuffix("s")) for term in classes)
+    yield from (Term(Role.SALT, row["salt"]) for row in read_rows(DRUG_DATA / "salts.tsv"))
     for row in read_rows(DRUG_DATA / "order_words.tsv"):
         role = Role(row["role"])
         yield from (Term(role, spelling) for spelling in listed(row["words"]))
     for row in read_rows(DRUG_DATA / "not_drugs.tsv"):
         yield from (Term(Role.NOT_A_DRUG, name, None, row["sort"]) for name in listed(row["names"]))
-    for row in read_rows(DRUG_DATA / "class_words.tsv"):
-        for name in (row["class"], *listed(row["other_names"])):
-            yield Term(Role.CLASS, name, None, row["class"])
-            yield Term(Role.CLASS, name.removesuffix("s"), None, row["class"])
+    yield from classes
     for name, entry in catalog.ingredients().items():
         yield Term(Role.DRUG, name, entry)
     for entry in (*catalog.ingredients().values(), *catalog.products()):
@@ -120,37 +129,48 @@ def terms() -> dict[str, Term]:
     }
 
 
+@cache
+def _endings() -> tuple[str, ...]:
+    return tuple(key for key, term in terms().items() if term.role is Role.ENDING)
+
+
 def mentions(text: str) -> list[Mention]:
     """Cut folded text into terms, taking the longest at each place."""
     words = list(_WORD.finditer(text))
-    found = []
+    found: list[Mention] = []
     position = end = 0
     while position < len(words):
-        length, term = _longest_term(text, words[position : position + LONGEST_TERM + 1])
-        start, gap_start, end = words[position].start(), end, words[position + length - 1].end()
-        found.append(Mention(term, text[start:end], text[gap_start:start], start))
+        start = words[position].start()
+        # The "mg" of "10 mg oxide" is a unit; that of "Mg oxide" is magnesium.
+        is_unit = position > 0 and found[-1].role is Role.NUMBER and words[position][0] in unit_spellings()
+        length, term = _longest_term(text, words[position : position + (1 if is_unit else LONGEST_TERM + 1)])
+        gap, end = text[end:start], words[position + length - 1].end()
+        found.append(Mention(term, text[start:end], gap, start))
         position += length
     return found
 
 
 def _longest_term(text: str, words: list[re.Match[str]]) -> tuple[int, Term]:
     known = terms()
-    first = words[0][0]
-    best = 1, Term(Role.NUMBER if first[0].isdigit() else Role.UNKNOWN, first)
+    best = None
     key = ""
     for length, word in enumerate(words[:LONGEST_TERM], start=1):
         key += word[0]
         term = known.get(key)
         if term and (length == 1 or _holds_together(text, words, length, term)):
             best = length, term
-    return best
+    if best:
+        return best
+    first = words[0][0]
+    role = Role.NUMBER if first[0].isdigit() else Role.PLAIN if first.endswith(_endings()) else Role.UNKNOWN
+    return 1, Term(role, first)
 
 
 def _holds_together(text: str, words: list[re.Match[str]], length: int, term: Term) -> bool:
     """Whether several words that spell a term when joined really are that term."""
     span = text[words[0].start() : words[length - 1].end()]
     parts = [word[0] for word in words[:length]]
-    if parts[-1].isdigit() and span[-len(parts[-1]) - 1] == " " and _is_amount(parts[-1], words[length:]):
+    if parts[-1].isdigit() and span[-len(parts[-1]) - 1] == " " and _is_amount(text, words[length - 1 :]):
         return False  # "Tylenol 3 times a day", "vitamin D 2 drops".
     if parts == _WORD.findall(term.spelling.partition("@")[0].lower().replace("'", "")):
         return True
@@ -159,11 +179,12 @@ def _holds_together(text: str, words: list[re.Match[str]], length: int, term: Te
     return len("".join(parts)) >= SHORTEST_RESPACED or " " not in span
 
 
-def _is_amount(number: str, following: list[re.Match[str]]) -> bool:
-    if not following:
+def _is_amount(text: str, words: list[re.Match[str]]) -> bool:
+    """Whether the number that the words start with measures or counts what follows it."""
+    if len(words) < 2 or text[words[0].end() : words[1].start()].strip():
         return False
-    word = following[0][0]
+    number, word = words[0][0], words[1][0]
     unit = unit_spellings().get(word)
-    return (unit is not None and unit.kind != "count") or (
-        len(number) == 1 and word[0].isalpha() and word != "po"
-    )
+    if unit and unit.kind != "count":
+        return True
+    return len(number) == 1 and word.isalpha() and word not in route_spellings()

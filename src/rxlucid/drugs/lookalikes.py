@@ -4,7 +4,7 @@ from functools import cache, lru_cache
 
 from rapidfuzz import fuzz, process
 
-from rxlucid.drugs.lexicon import Role, name_key, terms
+from rxlucid.drugs.lexicon import Role, Term, name_key, terms
 
 MOST_OFFERED = 3  # For each word.
 LEAST_SIMILARITY = 75
@@ -36,5 +36,11 @@ def _names() -> dict[str, tuple[str, tuple[str, ...]]]:
     return {
         key: (term.spelling.partition("@")[0], term.entry.ingredients if term.entry else (term.label,))
         for key, term in terms().items()
-        if term.role in (Role.DRUG, Role.CLASS)
+        if term.role in (Role.DRUG, Role.CLASS) and not _is_cut_short(term)
     }
+
+
+def _is_cut_short(term: Term) -> bool:
+    """`Isosorbide mono` is read, but the whole name is the one to offer."""
+    whole = term.entry.ingredients[0] if term.entry else ""
+    return whole != term.spelling and whole.startswith(term.spelling)

@@ -11,7 +11,8 @@ from rxlucid.core.forms import read_product
 from rxlucid.core.routes import Route
 from rxlucid.drugs import catalog, store
 from rxlucid.drugs.drug import Drug, DrugKind
-from rxlucid.drugs.identify import identify, with_codes
+from rxlucid.drugs.identify import identify
+from rxlucid.drugs.routing import with_route
 from rxlucid.drugs.site_codes import find_code, find_name
 
 if TYPE_CHECKING:
@@ -84,7 +85,7 @@ def _from_ingredients(name: str, concept: Concept, route: Route | None) -> Drug:
     if not ingredients:
         return replace(parts[0], input=name)
     product = read_product(name)
-    drug = with_codes(
+    drug = with_route(
         Drug(name, DrugKind.DRUG, tuple(sorted(ingredients)), form=product.form), product, route
     )
     is_ours = ingredients.issubset(catalog.ingredients())

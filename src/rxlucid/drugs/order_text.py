@@ -1,24 +1,33 @@
 """Deciding which of the names in an order string are what is ordered."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
 from rxlucid.core.forms import Product, read_product
 from rxlucid.core.knowledge import listed, read_rows
+from rxlucid.core.routes import Route
+from rxlucid.drugs import catalog
 from rxlucid.drugs.catalog import DRUG_DATA
-from rxlucid.drugs.lexicon import Mention, Role, fold, mentions, name_key, table_key, terms
+from rxlucid.drugs.lexicon import Mention, Role, Term, fold, mentions, name_key, table_key, terms
 
 # RxNorm puts a product's brand last, after all of its ingredients: "... 5 MG Oral Tablet [Coumadin]".
 _RXNORM_BRAND = re.compile(r"\d (?:MG|MEQ|UNT|ML|MCI|MMOL|%)\S* [^\[\]]*(\[[A-Z0-9][^\[\]]*\])[\s)}]*$")
+VACCINES = "J07"
+SHORTEST_ABBREVIATION = 3  # Letters.
+_TWO_STRENGTHS = re.compile(
+    r"(?P<one>\d+(?:\.\d+)?) ?(?:mg|mcg)? ?(?P<between>[/-]) ?(?P<other>\d+(?:\.\d+)?)(?![\d.,/])"
+    r"(?: ?(?P<unit>mg|mcg)\b|(?! ?(?:ml|l|g|cc|h|hrs?|hours?|days?|%)(?![a-z])))"
+)
 _BRACKETED = re.compile(r"\([^()]*(?:\([^()]*\)[^()]*)?\)")
-_BIOLOGIC = re.compile(r"(mab|cept|stim|ase|alfa|beta|tecan|tin|sine|toxin.*)$|^insulin ")
+_BIOLOGIC = re.compile(r"(mab|cept|stim|ase|alfa|beta)\b|^insulin ")  # Stems of the WHO's names.
+_EDGE = Mention(Term(Role.PLAIN, ""), "", ";", -1)  # Before the first term and after the last.
 _NAMES = (Role.DRUG, Role.CLASS, Role.NOT_A_DRUG)
 
 
 class IngredientRole(NamedTuple):
-    role: str  # "carrier", "vehicle" or "unspecified".
+    role: str  # "carrier", "flush", "unspecified" or "vehicle".
     percent: float  # Up to which strength a carrier is no more than that.
 
 
@@ -38,8 +47,10 @@ def ingredient_roles() -> dict[str, IngredientRole]:
 
 
 def role_of(mention: Mention) -> str | None:
-    found = ingredient_roles().get(mention.ingredients[0]) if len(mention.ingredients) == 1 else None
-    return found.role if found else None
+    """The role of a plain ingredient. A product, such as hypertonic saline, has none."""
+    name = next(iter(mention.ingredients), "")
+    found = ingredient_roles().get(name)
+    return found.role if found and mention.term.entry is catalog.ingredients()[name] else None
 
 
 def read_order(text: str) -> Reading:
@@ -58,15 +69,16 @@ def _read(text: str) -> Reading:
     if any(one.role is Role.COMPANY for one in found):
         text = _BRACKETED.sub(_unless_company, text)
         found = mentions(text)
-    if any(one.role is Role.VACCINE or one.text.endswith(("vaccine", "toxoid")) for one in found):
-        found = _with_vaccines(found)
     product = read_product(_without_names(text, found))
+    if any(one.role is Role.VACCINE or _is_vaccine(one) for one in found):
+        found = _with_vaccines(found, product.route is Route.NASAL)
     found = _without_salts(found)
     excluded = _excluded(found)
     found = [one.read_as(Role.PLAIN) if one in excluded else one for one in found]
     found = _without_asides(found)
     drugs, classes, non_drugs = ([one for one in found if one.role is role] for role in _NAMES)
-    return Reading(drugs, classes, non_drugs, excluded, _leftover(found), product)
+    leftover = [word for word in _leftover(found) if not _abbreviates_brand(word, drugs)]
+    return Reading(drugs, classes, non_drugs, excluded, leftover + _second_strength(found, drugs), product)
 
 
 def _unless_company(bracketed: re.Match[str]) -> str:
@@ -75,15 +87,23 @@ def _unless_company(bracketed: re.Match[str]) -> str:
     return " " if roles[-1:] == [Role.COMPANY] and Role.DRUG not in roles else bracketed[0]
 
 
-def _with_vaccines(found: list[Mention]) -> list[Mention]:
-    """Where the word `vaccine` stands anywhere, a disease stands for its vaccine."""
+def _is_vaccine(mention: Mention) -> bool:
+    return mention.term.entry is not None and mention.term.entry.atc.startswith(VACCINES)
+
+
+def _with_vaccines(found: list[Mention], is_nasal: bool) -> list[Mention]:
+    """Where the word `vaccine` stands anywhere, a disease stands for its vaccine; `live` may, too."""
     known = terms()
-    return [
-        one._replace(term=known.get(name_key(one.text) + "vaccine", one.term))
-        if one.role in (Role.UNKNOWN, Role.PLAIN)
-        else one
-        for one in found
-    ]
+    is_live = is_nasal or any(one.role is Role.LIVE for one in found)
+    result = []
+    for one in found:
+        term = one.term
+        if one.role in (Role.UNKNOWN, Role.PLAIN):
+            term = known.get(name_key(f"{one.text} vaccine"), term)
+        if is_live and term.role is Role.DRUG and not term.is_brand:
+            term = known.get(table_key(f"live {term.spelling}"), term)
+        result.append(one._replace(term=term))
+    return result
 
 
 def _without_names(text: str, found: Iterable[Mention]) -> str:
@@ -100,17 +120,22 @@ def _salt_hosts() -> dict[str, frozenset[str]]:
     return {table_key(row["salt"]): frozenset(listed(row["only_of"])) for row in rows if row["only_of"]}
 
 
+def _with_neighbors(found: list[Mention]) -> Iterator[tuple[Mention, Mention, Mention]]:
+    """Each term between the one before it and the one after it."""
+    return zip([_EDGE, *found], found, [*found[1:], _EDGE], strict=False)
+
+
 def _without_salts(found: list[Mention]) -> list[Mention]:
     """Potassium is a drug, but not beside losartan."""
     result = []
-    for position, one in enumerate(found):
-        hosts = _salt_hosts().get(table_key(one.text), frozenset()) if one.role is Role.DRUG else None
-        if hosts:
-            before = [other for other in found[:position] if other.role is not Role.PLAIN][-1:]
-            after = [other for other in found[position + 1 : position + 2] if not other.gap.strip(" ()")]
-            beside = after + (before if not one.gap.strip(" (),") else [])
-            if any(hosts.intersection(other.ingredients) for other in beside):
-                one = one.read_as(Role.PLAIN)
+    host = _EDGE
+    for _, one, after in _with_neighbors(found):
+        if one.role is Role.DRUG and (hosts := _salt_hosts().get(table_key(one.text))):
+            follows = hosts.intersection(host.ingredients) and not one.gap.strip(" ()")
+            precedes = hosts.intersection(after.ingredients) and not after.gap.strip(" ()")
+            one = one.read_as(Role.PLAIN) if follows or precedes else one
+        if one.role not in (Role.PLAIN, Role.SALT):
+            host = one
         result.append(one)
     return result
 
@@ -119,41 +144,33 @@ def _excluded(found: list[Mention]) -> list[Mention]:
     """The drugs of `non-aspirin`, `without iron or calcium`, `alcohol-free` and `in mineral oil`."""
     excluded = []
     ruling_out = False
-    for position, one in enumerate(found):
-        before = found[position - 1].role if position else None
-        after = found[position + 1] if position + 1 < len(found) else None
+    for before, one, after in _with_neighbors(found):
         if one.role in (Role.DRUG, Role.CLASS):
-            listed_on = ruling_out and (before is Role.JOINS or one.gap.strip() == "/")
-            ruling_out = (before is Role.WITHOUT and not one.gap.strip(" -")) or listed_on
-            is_free = after is not None and after.role is Role.FREE and not after.gap.strip(" -")
-            if ruling_out or is_free or (before is Role.IN and role_of(one) == "vehicle"):
+            listed_on = ruling_out and (before.role is Role.OR or one.gap.strip() == "/")
+            ruling_out = listed_on or (before.role is Role.WITHOUT and not one.gap.strip(" -"))
+            is_free = after.role is Role.FREE and not after.gap.strip(" -")
+            if ruling_out or is_free or (before.role is Role.IN and role_of(one) == "vehicle"):
                 excluded.append(one)
-        elif one.role is not Role.JOINS or one.text not in _words_for_or():
+        elif one.role is not Role.OR:
             ruling_out = False
     return excluded
-
-
-@cache
-def _words_for_or() -> frozenset[str]:
-    return frozenset(("or", "nor"))
 
 
 def _without_asides(found: list[Mention]) -> list[Mention]:
     """Set aside the drugs of `for warfarin reversal` and `dopamine antagonist`."""
     result = []
     ordered = aside = False
-    for position, one in enumerate(found):
-        after = found[position + 1] if position + 1 < len(found) else None
-        if one.role is Role.DRUG and after and after.role is Role.DERIVES and not after.gap.strip(" -"):
-            one = one.read_as(Role.UNKNOWN)
-        elif aside and one.role in (Role.DRUG, Role.CLASS):
+    for _, one, after in _with_neighbors(found):
+        if aside and one.role in (Role.DRUG, Role.CLASS):
             # "For low potassium" names no second drug; "for warfarin reversal" may, so it is reported.
             one = one.read_as(Role.UNKNOWN if one.role is Role.DRUG and not role_of(one) else Role.PLAIN)
+        elif one.role is Role.DRUG and after.role is Role.DERIVES and not after.gap.strip(" -"):
+            one = one.read_as(Role.UNKNOWN)
         elif one.role is Role.DRUG:
             ordered = True
         elif one.role is Role.ASIDE:
             aside = ordered
-        elif one.role in (Role.NUMBER, Role.DOSING) or (one.role is Role.JOINS and one.text == "and"):
+        elif one.role in (Role.NUMBER, Role.DOSING):
             aside = False
         result.append(one)
     return result
@@ -162,12 +179,8 @@ def _without_asides(found: list[Mention]) -> list[Mention]:
 def _leftover(found: list[Mention]) -> list[str]:
     words = []
     named: Mention | None = None  # The drug whose name may still be going on.
-    for position, one in enumerate(found):
-        after = found[position + 1] if position + 1 < len(found) else None
-        if one.role is Role.UNKNOWN:
-            if (named or len(one.text) > 1 or not one.text.isascii()) and not _is_biologic_suffix(one, named):
-                words.append(one.text)
-        elif one.role is Role.SUFFIX and named and not (after and after.role is Role.DRUG):
+    for before, one, after in _with_neighbors(found):
+        if _may_be_a_drug(before, one, after, named):
             words.append(one.text)
         if one.role is Role.DRUG:
             named = one
@@ -176,12 +189,65 @@ def _leftover(found: list[Mention]) -> list[str]:
     return list(dict.fromkeys(words))
 
 
-def _is_biologic_suffix(word: Mention, named: Mention | None) -> bool:
-    """The four letters that the FDA adds to a biologic's name, as in `adalimumab-atto`."""
-    follows = named is not None and named.start + len(named.text) + 1 == word.start
-    return bool(named and follows and word.gap == "-" and len(word.text) == 4 and _is_biologic(named))
+def _may_be_a_drug(before: Mention, word: Mention, after: Mention, named: Mention | None) -> bool:
+    """Whether a word that is no drug's name could still stand for an ingredient."""
+    is_joined = before.role is Role.AND or bool(set(word.gap) & set("/+&"))
+    match word.role:
+        case Role.PLAIN:
+            return "+" in word.gap and after.role is not Role.DRUG
+        case Role.PART:
+            return before.role not in (Role.DRUG, Role.PART, Role.IN, Role.DOSING, Role.NUMBER)
+        case Role.UNKNOWN if len(word.text) == 1 and word.text.isascii():
+            return named is not None or is_joined
+        case Role.UNKNOWN:
+            return not (named and _is_biologic_suffix(word, named))
+        case Role.SUFFIX if named is None:  # "Co-Micardis" and "500 with D" do, but "2 mg/d" is a rate.
+            return (is_joined and word.gap != "/") or (after.role is Role.DRUG and after.gap == "-")
+        case Role.SUFFIX:
+            return True
+        case Role.PLUS:
+            return named is not None and after.role is not Role.DRUG
+        case Role.PURPOSE:
+            return named is not None and named.term.is_brand
+        case Role.SALT:  # On its own, as in "lidocaine / sodium nitrate", it is no drug's salt.
+            return is_joined and after.role is not Role.DRUG
+    return False
 
 
-def _is_biologic(drug: Mention) -> bool:
-    from_table = drug.ingredients[0]
-    return bool(_BIOLOGIC.search(from_table)) and not from_table.endswith(("statin", "platin"))
+def _is_biologic_suffix(word: Mention, named: Mention) -> bool:
+    """The four meaningless letters that the FDA adds to a biologic's name, as in `adalimumab-atto`."""
+    return (
+        len(word.text) == 4
+        and word.gap == "-"
+        and word.start == named.start + len(named.text) + 1
+        and _BIOLOGIC.search(named.ingredients[0]) is not None
+        and not any(name.startswith(word.text) for name in catalog.ingredients())
+    )
+
+
+def _abbreviates_brand(word: str, drugs: list[Mention]) -> bool:
+    """Whether a word only cuts short what a brand says already: `bictegrav-emtricit (Biktarvy)`."""
+    spelled_out = {name for drug in drugs if not drug.term.is_brand for name in drug.ingredients}
+    of_brands = {name for drug in drugs for name in drug.ingredients} - spelled_out
+    parts = (part for name in of_brands for part in name.split())
+    return len(word) >= SHORTEST_ABBREVIATION and any(part.startswith(word) for part in parts)
+
+
+def _second_strength(found: list[Mention], drugs: list[Mention]) -> list[str]:
+    """`Amoxicillin 875/125` has a strength for an ingredient that it does not name."""
+    names = {name for drug in drugs for name in drug.ingredients}
+    if len(names) != 1 or any(
+        drug.term.entry is not catalog.ingredients()[drug.ingredients[0]] for drug in drugs
+    ):
+        return []
+    numbers = (one for one in found if one.role is Role.NUMBER and one.start > drugs[0].start)
+    first = next(numbers, _EDGE)
+    rest = "".join(one.gap + one.text for one in found if one.start >= first.start >= 0)
+    pair = _TWO_STRENGTHS.match(rest, len(first.gap))
+    if pair is None or _is_vaccine(drugs[0]) or role_of(drugs[0]) == "carrier":
+        return []
+    one, other = float(pair["one"]), float(pair["other"])
+    if pair["between"] == "-":  # A range of doses rises.
+        return [pair[0].strip()] if one > other > 1 else []
+    # "1/2 tablet" is a fraction, and "250/5" is short for 250 mg in 5 mL.
+    return [pair[0].strip()] if pair["unit"] or (one > 3 and other not in (1, 5)) else []

@@ -1,16 +1,45 @@
 """Settling a drug's route, and choosing the ATC codes that fit it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from rxlucid.core.forms import Product, form_table
 from rxlucid.core.routes import Route
-from rxlucid.drugs.catalog import Code
+from rxlucid.drugs import catalog
+from rxlucid.drugs.catalog import Code, Entry
+from rxlucid.drugs.drug import Drug
 
 # A drug put on these with no code for it has none: ketoconazole shampoo is not a systemic antifungal.
 SURFACES = frozenset({Route.OPHTHALMIC, Route.OTIC, Route.TOPICAL})
 
 
-def settle_route(
+def with_route(
+    drug: Drug,
+    product: Product,
+    given: Route | None,
+    of_brand: Route | None = None,
+    entries: Sequence[Entry] = (),
+) -> Drug:
+    """Give a list of ingredients its route and the codes that fit; `entries` are those that named it."""
+    table = catalog.ingredients()
+    apart = [table[name].codes if name in table else () for name in drug.ingredients]
+    # A form with a code of its own, such as biphasic insulin, says more than its ingredient does.
+    special = (entry for entry in entries if entry is not table[entry.ingredients[0]])
+    whole = next(special, None) or catalog.combinations().get(drug.ingredients)
+    groups = [whole.codes] if whole else apart
+    codes = [code for group in groups for code in group]
+    route = _settled(codes, product, given, of_brand)
+    if route and route.systemic and usual_route(codes) and not any(map(usual_route, apart)):
+        groups = apart  # Ciprofloxacin and dexamethasone by vein are not the ear drops.
+    return replace(
+        drug,
+        route=route,
+        atc=tuple(dict.fromkeys(code.atc for group in groups for code in fitting(group, route))),
+        usual_route=usual_route(codes) if route is None and all(groups) else None,
+    )
+
+
+def _settled(
     codes: Sequence[Code], product: Product, given: Route | None, of_brand: Route | None
 ) -> Route | None:
     """The route of an order: its own field, else the one in its name, its brand's, or its form's."""
@@ -43,7 +72,8 @@ def fitting(codes: Sequence[Code], route: Route | None) -> list[Code]:
         return usual
     for wanted in (route, _broader(route)):
         if exact := [code for code in codes if wanted in code.routes]:
-            return exact
+            # Hydrocortisone cream may go on hemorrhoids, but it has a code for the skin.
+            return [code for code in exact if code.routes[0] in (wanted, None)] or exact
     if general and route in SURFACES:
         return []
     return [code for code in codes if None in code.routes] or general or usual

@@ -105,8 +105,8 @@ def _entries(
         key = f"omop:{identifier}"
         if vocabulary == "ATC" and code:
             entries[key] = Concept(atc=[code])
-        elif target := targets.get(identifier):
-            entries[key] = Concept(see=f"omop:{target}")
+        elif standard := targets.get(identifier):
+            entries[key] = Concept(see=f"omop:{standard}")
         else:
             entries[key] = Concept(name=name)
             if identifier in made_of:
