@@ -3,32 +3,13 @@
 from dataclasses import replace
 from itertools import pairwise
 
-from rxlucid.core.units import convert
 from rxlucid.directions.dosage import Cause, Limit, Step
-from rxlucid.directions.dose import is_counted, is_swallowed
+from rxlucid.directions.dose import amount_in, is_counted
 from rxlucid.directions.draft import Draft
 from rxlucid.directions.grammar import Phrase, Role
 from rxlucid.directions.reading import Reading
 
 MOST_DOSES = 12  # A bare ceiling above this is no count of doses, so it is in the dose's own unit.
-
-
-def amount_in(step: Step, unit: str | None, largest: bool = True) -> float | None:
-    """One dose of the step, in the unit of a ceiling or a quantity."""
-    if unit == "dose":
-        return 1
-    if step.dose is None:
-        return None
-    size = step.dose.max if largest else step.dose.min
-    if (same := convert(size, step.dose.unit, unit)) is not None:
-        return same
-    if is_swallowed(unit) and (step.dose.unit is None or is_swallowed(step.dose.unit)):
-        return size
-    other = step.equivalent
-    if other is None or (other.basis is None and step.dose.max != 1 and is_counted(step.dose.unit)):
-        return None
-    amount = other.amount.max if largest else other.amount.min
-    return convert(amount * size if other.basis == "each" else amount, other.amount.unit, unit)
 
 
 def settle_limits(reading: Reading, drafts: list[Draft]) -> None:
@@ -91,11 +72,12 @@ def _check_limit(reading: Reading, limit: Limit, source: Phrase | None) -> None:
         if least > limit.value + 1e-6:
             reading.flag(Cause.CONFLICT, "the schedule goes above the ceiling", dose, source)
             return
-        rises = source is None or source.value.up_to
+        counts = (phrase for phrase in reading.phrases if phrase.role is Role.FREQUENCY and phrase.terms)
+        rises = source.value.up_to if source else any(phrase.terms[0].kind == "upto" for phrase in counts)
         if (
             rises
             and 0 < most < limit.value - 1e-6
-            and not any(step.as_needed or step.notes for step in group)
+            and not any(step.as_needed or step.notes or not step.per_day for step in group)
         ):
             reading.flag(Cause.AMBIGUOUS, "can be a ceiling, or leave to take more", dose, source)
             return

@@ -98,14 +98,12 @@ def _fields(step: Step) -> Iterator[tuple[str, object, str | None]]:
     )
     yield (
         "as_needed",
-        (step.as_needed, step.need_link, step.lead and step.lead.startswith("may") or False),
+        (step.as_needed, step.need_link, (step.lead and step.lead.startswith("may")) or False),
         "as needed" if step.as_needed else step.lead,
     )
     yield "reason", _plain([step.reason]), step.reason
-    timing = (*step.when, *step.conditions)
-    yield "when", _plain(timing), ", ".join(timing)
-    manner = (_verb(step), step.looks, step.what, *step.how)
-    yield "how", _plain(manner), ", ".join(filter(None, manner))
+    details = (_verb(step), step.looks, step.what, *step.how, *step.when, *step.conditions)
+    yield "instructions", _plain(details), ", ".join(filter(None, details))
     only = [part for part in step.only if part != "as_needed"]
     yield "only", only, ", ".join(only)
 
@@ -122,7 +120,7 @@ def _whole(dosage: Dosage) -> Iterator[tuple[str, object, str | None]]:
     ]
     yield "scale", _plain(rows), "; ".join(rows)
     yield "ending", dosage.ending, dosage.ending
-    notes = [*dosage.preface, *(note for step in dosage.steps for note in step.notes)]
+    notes = [*dosage.preface, *dosage.afterword, *(note for step in dosage.steps for note in step.notes)]
     yield "notes", _plain(notes), "; ".join(notes)
 
 

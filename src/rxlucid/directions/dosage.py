@@ -139,6 +139,15 @@ class Step:
     notes: tuple[str, ...] = ()
 
     @property
+    def is_optional(self) -> bool:
+        """Whether there may be days without it."""
+        return (
+            self.as_needed
+            or self.lead == "may"
+            or any(one.startswith(("if ", "when", "only ", "unless ")) for one in self.conditions)
+        )
+
+    @property
     def is_pause(self) -> bool:
         return self.dose is not None and self.dose.max == 0
 
@@ -150,6 +159,7 @@ class Dosage:
     scale: tuple[ScaleRow, ...] = ()
     ending: str | None = None  # "stop" or "repeat"
     preface: tuple[str, ...] = ()  # Remarks that come before the first step.
+    afterword: tuple[str, ...] = ()  # Remarks that come after a ceiling or a scale, and may refer to it.
     supply: tuple[str, ...] = ()  # Notes to the pharmacy.
     open_ended: bool = False  # A remark lets the dose vary, so no daily dose follows from the steps.
 

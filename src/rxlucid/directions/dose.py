@@ -2,7 +2,7 @@
 
 from rxlucid.core.routes import Route, route_table
 from rxlucid.core.units import convert, unit_table
-from rxlucid.directions.dosage import DAILY, ONE, Amount, Cause, Frequency, Range, tidy
+from rxlucid.directions.dosage import DAILY, ONE, Amount, Cause, Frequency, Range, Step, tidy
 from rxlucid.directions.draft import Draft
 from rxlucid.directions.grammar import Phrase, Role
 from rxlucid.directions.lexicon import count_table, verb_table
@@ -19,6 +19,24 @@ def is_swallowed(unit: str | None) -> bool:
 
 def is_counted(unit: str | None) -> bool:
     return unit is None or (unit in unit_table() and unit_table()[unit].kind == "count")
+
+
+def amount_in(step: Step, unit: str | None, largest: bool = True) -> float | None:
+    """One dose of the step, in the unit of a ceiling or a quantity."""
+    if unit == "dose":
+        return 1
+    if step.dose is None:
+        return None
+    size = step.dose.max if largest else step.dose.min
+    if (same := convert(size, step.dose.unit, unit)) is not None:
+        return same
+    if is_swallowed(unit) and (step.dose.unit is None or is_swallowed(step.dose.unit)):
+        return size
+    other = step.equivalent
+    if other is None or (other.basis is None and step.dose.max != 1 and is_counted(step.dose.unit)):
+        return None
+    amount = other.amount.max if largest else other.amount.min
+    return convert(amount * size if other.basis == "each" else amount, other.amount.unit, unit)
 
 
 def settle_unit(draft: Draft) -> None:
@@ -129,6 +147,13 @@ def check_amount(draft: Draft) -> None:
     count = count_table().get(dose.unit)
     if dose.max > (count.most if count else MOST_WITHOUT_UNIT if dose.unit is None else dose.max):
         flag(Cause.IMPLAUSIBLE, "is too much for one dose; it may be a quantity or a strength", phrase)
+    elif (
+        dose.max == 12
+        and (dose.unit is None or (count and count.routes))
+        and dose.unit != "drop"
+        and (step.as_needed or (step.per_day and step.per_day.max > 1))
+    ):
+        flag(Cause.IMPLAUSIBLE, "may be 1-2 or 1/2 that lost its mark", phrase)
     if (dose.min % 1 or dose.max % 1) and (count or dose.unit is None):
         if count and not count.divisible:
             flag(Cause.IMPLAUSIBLE, f"is part of a {dose.unit}, which cannot be divided", phrase)
@@ -151,16 +176,24 @@ def _check_total(draft: Draft) -> None:
     step = draft.step
     assert draft.total and step.dose
     amount, scope = draft.total.value
-    stated = convert(amount.max, amount.unit, step.dose.unit)
-    if step.dose.unit is None and is_swallowed(amount.unit):
-        stated = amount.max
-    if stated is None or Role.COMPANION in draft.given or len(draft.reading.dosage.steps) > 1:
+    stated, each = amount.max, amount_in(step, amount.unit)
+    if each is None and step.equivalent and step.equivalent.basis is None:  # Of each tablet, or of them all.
+        sizes = [
+            convert(step.equivalent.amount.max * count, step.equivalent.amount.unit, amount.unit)
+            for count in (1, step.dose.max)
+        ]
+        each = min(
+            (size for size in sizes if size),
+            key=lambda size: abs(size * (step.per_day or ONE).max - stated),
+            default=None,
+        )
+    if each is None or Role.COMPANION in draft.given or len(draft.reading.dosage.steps) > 1:
         return
-    daily = step.dose.max * step.per_day.max if step.per_day else None
+    daily = each * step.per_day.max if step.per_day else None
     if scope in ("day", "week"):
         fits = [daily and daily * (7 if scope == "week" else 1)]
     else:
-        fits = [step.dose.max, daily, daily and step.days and daily * step.days.max]
+        fits = [each, daily, daily and step.days and daily * step.days.max]
     if not any(one and abs(one - stated) < 1e-6 for one in fits):
         draft.reading.flag(Cause.CONFLICT, "is not what the doses add up to", draft.total)
 

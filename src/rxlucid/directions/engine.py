@@ -39,6 +39,7 @@ class Result:
     scale: tuple[ScaleRow, ...] = ()
     ending: str | None = None
     preface: tuple[str, ...] = ()
+    afterword: tuple[str, ...] = ()
     supply: tuple[str, ...] = ()
     open_ended: bool = False
     schedule: Any = None
@@ -51,7 +52,14 @@ class Result:
     @property
     def dosage(self) -> Dosage:
         return Dosage(
-            self.steps, self.limits, self.scale, self.ending, self.preface, self.supply, self.open_ended
+            self.steps,
+            self.limits,
+            self.scale,
+            self.ending,
+            self.preface,
+            self.afterword,
+            self.supply,
+            self.open_ended,
         )
 
 
@@ -92,6 +100,7 @@ def read_direction(
         scale=dosage.scale,
         ending=dosage.ending,
         preface=dosage.preface,
+        afterword=dosage.afterword,
         supply=dosage.supply,
         open_ended=dosage.open_ended,
     )

@@ -239,7 +239,7 @@ def _reconciled(
     if len(written.steps) == len(coded.steps) and not any(map(_clash, written.steps, coded.steps)):
         for whole, part in ((written, coded), (coded, written)):
             if all(
-                difference.typed is None or difference.field == "frequency" and _same_rate(whole, part)
+                difference.typed is None or (difference.field == "frequency" and _same_rate(whole, part))
                 for difference in differences(whole.dosage, part.dosage)
             ):
                 whole.source = written.source

@@ -38,7 +38,7 @@ _CLOCK = re.compile(r"at (\d+)(?::(\d\d))? ([ap])m")
 
 def _filled(element: Json) -> Json:
     """FHIR forbids nulls and empty elements."""
-    return {key: value for key, value in element.items() if value or value == 0 and value is not False}
+    return {key: value for key, value in element.items() if value or (value == 0 and value is not False)}
 
 
 def _quantity(value: float, unit: str | None) -> Json:
@@ -160,7 +160,7 @@ def _element(step: Step, dosage: Dosage, label: str, after: list[str]) -> Json:
                     "text": step.route.value,
                 }
             ),
-            "method": {"text": step.verb},
+            "method": step.verb and {"text": step.verb},
             "doseAndRate": step.dose and [_dose(step.dose)],
             **_ceilings(dosage.limits),
         }

@@ -127,12 +127,10 @@ def own_entries() -> Iterator[tuple[str, str, Any, str]]:
     for row in read_rows(DATA / "words.tsv"):
         yield row["word"], row["kind"], None, row["wording"] or row["word"]
     for row in read_rows(DATA / "verbs.tsv"):
-        # What a bare number means after "take" is not what it means after "apply".
-        kind = row["verb"] if row["verb"] in ("take", "apply") else "VERB"
         for spelling in listed(row["spellings"]):
             yield (
                 spelling,
-                kind,
+                row["kind"],
                 row["verb"],
                 spelling if " " in spelling or len(spelling) > 4 else row["verb"],
             )

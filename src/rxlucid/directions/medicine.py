@@ -10,7 +10,8 @@ from rxlucid.core.units import convert
 from rxlucid.directions.dosage import Amount, Cause, Step
 from rxlucid.directions.dose import is_counted, is_swallowed
 from rxlucid.directions.draft import Draft
-from rxlucid.directions.grammar import Role
+from rxlucid.directions.grammar import Phrase, Role
+from rxlucid.directions.grammar.shared import wording
 from rxlucid.directions.lexicon import DATA, count_table, verb_table
 from rxlucid.directions.reading import Reading
 
@@ -96,6 +97,30 @@ def check_against(medicine: Medicine, reading: Reading, drafts: list[Draft]) -> 
             _check_spacing(medicine, ingredient, reading, drafts)
 
 
+def check_named(
+    phrases: list[Phrase], medicine: Medicine | None, reading: Reading, drafts: list[Draft]
+) -> None:
+    """A drug that the dose itself names ("1 methotrexate tablet") has to be the one given, and is checked too."""
+    for phrase in phrases:
+        named = read_medicine(wording(phrase.terms))
+        other_strength = (
+            medicine
+            and named.strengths
+            and medicine.strengths
+            and phrase.role is Role.NOTE
+            and named.strengths != medicine.strengths
+        )
+        if other_strength or (
+            medicine and medicine.known and not set(named.ingredients) & set(medicine.ingredients)
+        ):
+            assert medicine
+            reading.flag(Cause.DRUG_MISMATCH, f"is not {medicine.name}", phrase)
+        for ingredient in set(named.ingredients) & set(_weekly_drugs()):
+            _check_spacing(named, ingredient, reading, drafts)
+    if len({term.text for phrase in phrases for term in phrase.terms if term.kind == "DRUG"}) > 1:
+        reading.flag(Cause.CONFLICT, "are two medicines", *phrases)
+
+
 def _mismatch(medicine: Medicine, draft: Draft, what: str, *roles: Role) -> None:
     message = f"{what} does not fit {medicine.name}"
     draft.reading.flag(Cause.DRUG_MISMATCH, message, *map(draft.given.get, roles))
@@ -137,9 +162,7 @@ def _check_route(medicine: Medicine, draft: Draft) -> None:
         if medicine.form and medicine.form.usual_route and not medicine.route
         else routes
     )
-    if verb and verb.routes and not step.route and not verb.routes & usual:
-        _mismatch(medicine, draft, "the verb", Role.VERB)
-    elif (
+    if (verb and verb.routes and not step.route and not verb.routes & usual) or (
         stated
         and stated.value == "take"
         and step.route
@@ -207,6 +230,8 @@ def _weekly_drugs() -> dict[str, dict[str, str]]:
 
 def _is_weekly_strength(medicine: Medicine, row: dict[str, str], steps: list[Step]) -> bool:
     """Some drugs have a low strength for every day and a high one for every week."""
+    if len(medicine.ingredients) > 1 and row["if_no_strength"] == "pass":  # Calcium with vitamin D.
+        return False
     thresholds = [one.split() for one in listed(row["from_strength"])]
     stated = [(strength.value, strength.unit) for strength in medicine.strengths]
     for step in steps:
@@ -227,8 +252,10 @@ def _check_spacing(medicine: Medicine, ingredient: str, reading: Reading, drafts
     if (route and route == row["except_route"]) or not _is_weekly_strength(medicine, row, steps):
         return
     least_days = float(row["least_days"])
-    for group in reading.dosage.sequences():
-        once = all(step.days and step.days.max <= 1 for step in group) and len(steps) == len(group)
+    groups = reading.dosage.sequences()
+    one_day_groups = [group for group in groups if all(step.days and step.days.max <= 1 for step in group)]
+    for group in groups:
+        once = one_day_groups == [group]
         named_days = {day for step in group for day in step.weekdays}
         often = any(_dosing_days_a_day(step) > 1 / least_days + 1e-6 for step in group)
         if not once and (often or len(named_days) > 7 / min(least_days, 7)):

@@ -16,7 +16,7 @@ def figure_term(word: str) -> Term:
     """The term for a word that has digits in it."""
     if not word.isascii() or len(word) > _MOST_DIGITS:
         return Term("CODE", None, word)
-    if re.fullmatch(r"[1-9]\d{0,2}\.000|\?.*", word):
+    if re.fullmatch(r"[1-9]\d{0,2}\.\d\d0|\?.*", word):
         return Term("AMBIGUOUS", "a decimal point, or another mark", word)
     if re.fullmatch(r"(0|[1-9]\d*|[1-9]\d{0,2}(,\d{3})+)?(\.\d+)?", word):
         value = tidy(float(word.replace(",", "")))
@@ -111,7 +111,7 @@ def _join_pairs(terms: list[Term], join: _Join) -> list[Term]:
 
 
 @lru_cache(maxsize=20_000)
-def _join_run(run: Terms) -> list[Term]:
+def _join_run(run: Terms, can_restate: bool) -> list[Term]:
     terms: list[Term] = []
     for term in run:
         last = terms[-1].value if terms and terms[-1].kind == "NUMBER" else None
@@ -120,7 +120,7 @@ def _join_run(run: Terms) -> list[Term]:
             terms[-1] = _merged([terms[-1], term], product, product, last.style)
         else:
             terms.append(term)
-    for join in (_compound, _restated, _range, _restated):
+    for join in (_compound, _restated, _range, _restated) if can_restate else (_compound, _range):
         terms = _join_pairs(terms, join)
     return terms
 
@@ -134,6 +134,24 @@ _NUMBER = code_of("NUMBER")
 _RUN = re.compile(f"{_NUMBER}(?:(?:{_LINK}?{_NUMBER}|{code_of('MULTIPLE')}){code_of('close')}?){{1,12}}")
 
 
+def _is_dose_and_more(terms: list[Term], start: int, end: int) -> bool:
+    """In "take two 2 times a day", "one 1 hour before" and "two 2 mg tablets", neither number is an echo."""
+    if end == len(terms) or terms[end - 1].kind == "close":
+        return False
+    if (
+        start > 0 and terms[start - 1].kind == "PERIOD" and terms[start - 1].text == terms[start - 1].value
+    ):  # "day 1 one"
+        return start == 1 or terms[start - 2].kind not in ("a", "per", "every", "each", "slash", "NUMBER")
+    if terms[end].kind == "UNIT":
+        return (
+            terms[start].value.style == "word" and terms[end - 1].value.style == "digits"
+            if terms[end - 1].kind == "NUMBER"
+            else False
+        )
+    opens_step = start == 0 or terms[start - 1].kind in ("take", "VERB", "then", "and")
+    return opens_step and terms[end].kind in ("PERIOD", "hourly", "times", "x")
+
+
 def join_numbers(terms: list[Term], codes: str) -> list[Term]:
     """The terms with each run of numbers made one where it can be; the same list if there is no run."""
     if not _RUN.search(codes):
@@ -142,6 +160,6 @@ def join_numbers(terms: list[Term], codes: str) -> list[Term]:
     position = 0
     for run in _RUN.finditer(codes):
         joined += terms[position : run.start()]
-        joined += _join_run(tuple(terms[run.start() : run.end()]))
+        joined += _join_run(tuple(terms[run.start() : run.end()]), not _is_dose_and_more(terms, *run.span()))
         position = run.end()
     return joined + terms[position:]

@@ -6,7 +6,7 @@ from rxlucid.core.units import convert
 from rxlucid.directions.dosage import DAYS_IN, Cause, Step
 from rxlucid.directions.draft import Draft
 from rxlucid.directions.grammar import Role
-from rxlucid.directions.grammar.timing import OTHER_DAYS
+from rxlucid.directions.grammar.timing import DAYS_BETWEEN, EVERY_OTHER_DAY, OTHER_DAYS
 from rxlucid.directions.timetable import settle_timing
 
 _WORDED = (Role.AND, Role.ALSO)
@@ -24,6 +24,7 @@ def put_in_order(drafts: list[Draft]) -> None:
     """Number the sequences, and check that each step has one clear place among the others."""
     groups = [[drafts[0]]]
     for before, draft in pairwise(drafts):
+        _check_number_list(before, draft)
         _pass_on_after(before, draft)
         if _follows(groups, draft):
             groups.append([])
@@ -39,6 +40,20 @@ def put_in_order(drafts: list[Draft]) -> None:
     for draft in drafts:
         if draft.step.weekdays == OTHER_DAYS:
             draft.reading.flag(Cause.INCOMPLETE, "does not say which days", draft.given.get(Role.WEEKDAYS))
+
+
+def _check_number_list(before: Draft, draft: Draft) -> None:
+    """In "days 1, 8 and 15" and "at 8 and 2", a bare number after a number is no new dose."""
+    if draft.joint is Role.THEN or not (before.phrases and draft.phrases):
+        return
+    ending, opening = before.phrases[-1].terms, draft.phrases[0].terms
+    if ending and ending[-1].kind == "NUMBER" and len(opening) == 1 and opening[0].kind == "NUMBER":
+        in_taper = before.joint is not None and draft.joint is Role.COMMA and draft.is_timed
+        if not (
+            before.phrases[-1].role is Role.DURATION
+            and (in_taper or (draft.step.duration and draft.step.duration.first))
+        ):
+            _flag(Cause.AMBIGUOUS, "can be a list of numbers, or another dose", before, draft)
 
 
 def _pass_on_after(before: Draft, draft: Draft) -> None:
@@ -69,6 +84,9 @@ def _follows(groups: list[list[Draft]], draft: Draft) -> bool:
         return not (
             other_times and not before.ends and not new.lead and not old.frequency and not new.frequency
         )
+    opening = groups[-1][0].step.duration
+    if opening and opening.first and new.duration and new.duration.first not in (None, opening.first):
+        return True
     if not before.ends:
         return False
     if old.duration and old.duration == new.duration and (other_times or (old.weekdays and new.weekdays)):
@@ -79,8 +97,13 @@ def _follows(groups: list[list[Draft]], draft: Draft) -> bool:
         return (
             numbered
             or is_one_day
-            or "from then on" in new.conditions
-            or (len(groups) > 1 and len(groups[-1]) == 1 and bool(new.duration) and not other_times)
+            or draft.goes_on
+            or (
+                (len(groups) > 1 or Role.DOSE not in draft.given)
+                and len(groups[-1]) == 1
+                and bool(new.duration)
+                and not other_times
+            )
         )
     return True
 
@@ -89,7 +112,8 @@ def _is_optional(step: Step) -> bool:
     """Whether a change of dose may not happen."""
     return step.lead is not None and (
         step.lead.startswith("may")
-        or any(one.startswith(("if ", "as ", "when ", "according ")) for one in step.conditions)
+        or any(one.startswith("during ") for one in step.when)
+        or any(one.startswith(("if ", "as ", "when ", "once ", "according ")) for one in step.conditions)
     )
 
 
@@ -108,6 +132,8 @@ def _are_apart(one: Draft, other: Draft) -> bool:
     first, second = one.step, other.step
     if first.weekdays and second.weekdays and not set(first.weekdays) & set(second.weekdays):
         return True
+    if DAYS_BETWEEN in second.conditions:
+        return _spacing(first) == _spacing(second) and first.frequency == EVERY_OTHER_DAY
     if _spacing(first) != _spacing(second) and not second.as_needed:
         return False
     if first.slots and second.slots:
@@ -145,7 +171,11 @@ def _check_side_by_side(group: list[Draft]) -> None:
     if any(draft.step.lead not in (None, "may") for draft in group[1:]):
         _flag(Cause.AMBIGUOUS, "does not say which dose changes", *group)
     if last.step.duration and not any(draft.step.duration for draft in group[:-1]):
-        if last.step.duration.unit == "dose" or last.step.as_needed != group[0].step.as_needed:
+        if (
+            last.joint is Role.FULL_STOP
+            or last.step.duration.unit == "dose"
+            or last.step.as_needed != group[0].step.as_needed
+        ):
             _flag(Cause.AMBIGUOUS, "does not say which doses the length is for", *group)
         for draft in group[:-1]:
             draft.step.duration, draft.step.days, draft.ends = last.step.duration, last.step.days, True
@@ -178,14 +208,12 @@ def _daily_amount(group: list[Draft], unit: str | None) -> float | None:
 def _check_succession(earlier: list[Draft], later: list[Draft]) -> None:
     before, draft = earlier[-1], later[0]
     old, new = before.step, draft.step
-    if old.per_day and not before.ends and not _is_optional(new):
+    if (old.per_day or not (old.dose or old.when)) and not before.ends and not _is_optional(new):
         _flag(Cause.INCOMPLETE, "does not say when to go on to the next step", before)
     if _is_optional(new):
         draft.reading.dosage.open_ended = True
     is_one_day = old.days is not None and old.days.max == 1
-    if draft.joint is not Role.THEN and not (
-        later[-1].ends or is_one_day or "from then on" in later[-1].step.conditions
-    ):
+    if draft.joint is not Role.THEN and not (later[-1].ends or is_one_day or later[-1].goes_on):
         _flag(Cause.AMBIGUOUS, "can be steps in turn, or side by side", before, draft)
     if (
         draft.joint is not Role.THEN
@@ -203,7 +231,7 @@ def _check_succession(earlier: list[Draft], later: list[Draft]) -> None:
         and len(earlier) == len(later) == 1
     ):
         _flag(Cause.AMBIGUOUS, "can be one step said twice, or two steps", before, draft)
-    if old.duration and new.duration and new.duration.first:
+    if old.duration and (draft.start or (new.duration and new.duration.first)):
         _check_numbering(earlier, draft)
     if new.lead and new.lead != "may":
         unit = old.dose.unit if old.dose else None
@@ -217,7 +245,7 @@ def _check_succession(earlier: list[Draft], later: list[Draft]) -> None:
 
 
 def _check_numbering(earlier: list[Draft], draft: Draft) -> None:
-    old, new = earlier[-1].step.duration, draft.step.duration
+    old, new = earlier[-1].step.duration, draft.start or draft.step.duration
     assert old and new and new.first
     if old.first and (old.first + old.max - 1) * DAYS_IN[old.unit] != (new.first - 1) * DAYS_IN[new.unit]:
         _flag(Cause.CONFLICT, "number days that overlap or leave a gap", earlier[-1], draft)

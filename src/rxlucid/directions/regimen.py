@@ -8,8 +8,9 @@ from rxlucid.directions.ceilings import settle_limits, settle_scale
 from rxlucid.directions.dosage import DAILY, WEEK, Amount, Cause, Step
 from rxlucid.directions.draft import Draft
 from rxlucid.directions.grammar import Phrase, Role
+from rxlucid.directions.grammar.shared import has
 from rxlucid.directions.grammar.timing import OTHER_DAYS
-from rxlucid.directions.medicine import Medicine, check_against, fill_from
+from rxlucid.directions.medicine import Medicine, check_against, check_named, fill_from
 from rxlucid.directions.order import after_as_condition, put_in_order
 from rxlucid.directions.reading import Reading
 from rxlucid.directions.segments import cut
@@ -51,6 +52,12 @@ def assemble(reading: Reading, medicine: Medicine | None) -> None:
         settle_scale(reading, drafts)
     if medicine:
         check_against(medicine, reading, drafts)
+    if dosage.preface or any(step.looks or step.what for step in dosage.steps):
+        named = [
+            one for one in reading.phrases if one.role in (Role.DOSE, Role.WHAT) and has(one.terms, "DRUG")
+        ]
+        named += [one for one in reading.phrases[:1] if one.role is Role.NOTE and has(one.terms[:1], "DRUG")]
+        check_named(named, medicine, reading, drafts)
 
 
 def _read_whole(reading: Reading, phrases: list[Phrase]) -> None:
@@ -81,11 +88,15 @@ def _settle(draft: Draft, before: Draft | None, medicine: Medicine | None) -> No
             draft.reading.flag(Cause.AMBIGUOUS, "can belong to the pause, or to the doses", *draft.phrases)
         return
     if (
-        before
-        and draft.joint is Role.THEN
+        (before
+        and draft.joint is Role.THEN)
         or (before and before.step.duration and draft.joint not in _WORDED)
     ):
         _carry_over(before, draft)
+    elif before and Role.DOSE not in draft.given:
+        _keep_dose(before.step, step)
+    if before and Role.OD in before.given and step.route is None and step.site is None:
+        step.route, step.site = before.step.route, before.step.site
     if medicine:
         fill_from(medicine, draft)
     if Role.OD in draft.given:
@@ -100,16 +111,29 @@ def _settle(draft: Draft, before: Draft | None, medicine: Medicine | None) -> No
     doses.settle_route_and_verb(draft, medicine.verb if medicine else None)
 
 
+def _keep_dose(old: Step, step: Step) -> None:
+    step.dose, step.equivalent, step.looks, step.either = old.dose, old.equivalent, old.looks, old.either
+    step.what = step.what or old.what
+
+
 def _carry_over(before: Draft, draft: Draft) -> None:
     """A later step keeps the dose or the once-a-day timing that it does not give anew."""
     old, step = before.step, draft.step
     if step.dose is None and Role.WHAT not in draft.given:
-        step.dose, step.equivalent, step.looks, step.either = old.dose, old.equivalent, old.looks, old.either
-        step.what = step.what or old.what
+        _keep_dose(old, step)
         if not (draft.is_timed or step.as_needed or step.conditions):
             draft.reading.flag(Cause.INCOMPLETE, "gives no dose and no schedule", *draft.phrases)
+    elif draft.joint is not Role.THEN and not (
+        draft.is_timed or step.duration or step.as_needed or draft.start
+    ):
+        draft.reading.flag(
+            Cause.AMBIGUOUS, "can be a dose, or a number that belongs to the step before", *draft.phrases
+        )
     elif not (
-        draft.is_timed or step.as_needed or draft.single or (step.duration and step.duration.unit == "dose")
+        draft.is_timed
+        or (step.as_needed and not step.lead)
+        or draft.single
+        or (step.duration and step.duration.unit == "dose")
     ):
         if (
             old.per_day
@@ -263,7 +287,18 @@ def _check_alone(draft: Draft) -> None:
         reading.flag(Cause.INCOMPLETE, "is a pause with no doses around it")
     elif step.per_day is None and not reading.flags:
         says = step.as_needed or step.conditions or step.when or step.how or step.site or step.what
-        if not (
+        refers = [
+            one
+            for one in reading.phrases
+            if one.role is Role.NOTE and not one.value.loose and has(one.terms, "NOUN", "SCALE", "DIRECTED")
+        ]
+        if (
+            refers
+            and step == Step(verb="use")
+            and not has(refers[0].terms, "not", "no", "stop", "hold", "if")
+        ):
+            step.verb = None  # "See the leaflet" is all that there is to say.
+        elif not (
             says
             or reading.dosage.scale
             or Role.SCALE in draft.given

@@ -1,6 +1,7 @@
 """A Dosage as the text of a label. What is written here can be read back to the same Dosage."""
 
 import re
+from dataclasses import replace
 from functools import lru_cache
 
 from rxlucid.core.routes import Route, route_table
@@ -46,6 +47,12 @@ def _numbers(low: float, high: float, link: str = "to") -> str:
     return f"{number_text(low)} {link} {number_text(high)}" if low else f"up to {number_text(high)}"
 
 
+def _spelled(low: float, high: float) -> str | None:
+    if not low or low % 1 or high % 1 or high >= len(_SPELLED):
+        return None
+    return " to ".join(_SPELLED[int(one)] for one in sorted({low, high}))
+
+
 def _unit_text(unit: str, count: float) -> str:
     name, _, per = unit.partition("/")
     word = unit_table()[name].plural if count > 1 else name
@@ -86,8 +93,7 @@ def frequency_text(frequency: Frequency, after_number: bool = False) -> str:
         if times.max == 1
         else f"{_numbers(times.min, times.max)} times"
     )
-    if after_number and times.min and 1 < times.max < len(_SPELLED):
-        spelled = " to ".join(_SPELLED[int(one)] for one in sorted({times.min, times.max}))
+    if after_number and times.max > 1 and (spelled := _spelled(times.min, times.max)):
         count = "twice" if spelled == "two" else f"{spelled} times"
     return f"{count} {f'a {unit}' if period == ONE and unit in _PERIODLY else every}"
 
@@ -111,6 +117,8 @@ def _listed(items: tuple[str, ...]) -> str:
 def _weekdays_text(days: tuple[str, ...]) -> str:
     if len(days) == len(WEEK) - 1:
         return f"except on {next(day for day in WEEK if day not in days)}"
+    if days == WEEK[:5]:
+        return "from Monday to Friday"
     return f"on {_listed(days)}"
 
 
@@ -142,6 +150,8 @@ def _dose_text(step: Step) -> str:
 
 def _clause(step: Step, with_place: bool = True, with_length: bool = True) -> str:
     """Everything after the verb."""
+    if step.dose is None and step.lead not in (None, "may"):  # "Increase to every night"
+        step, with_place = replace(step, what=None), False
     parts = {"dose": _dose_text(step)}
     how = " ".join(step.how)
     place = _place(step) if with_place else ""
@@ -174,23 +184,27 @@ def _clause(step: Step, with_place: bool = True, with_length: bool = True) -> st
         parts["as_needed"] = f"{step.need_link} as needed" if step.need_link else "as needed"
         parts["reason"] = step.reason or ""
     if step.duration and with_length:
-        parts["duration"] = duration_text(step.duration)
+        alone = step.duration == SINGLE_DOSE and not (step.frequency or step.slots or step.weekdays)
+        parts["duration"] = "as a single dose" if alone else duration_text(step.duration)
     if step.reason and not step.as_needed:
         parts["reason"] = step.reason
     if step.conditions:
         parts["conditions"] = " ".join(step.conditions)
     for name in step.only:
         _restrict(parts, name)
-    return " ".join(filter(None, parts.values())).rstrip(",")
+    texts = [text for text in parts.values() if text]
+    if bare and len(texts) > 1 and texts[1][0].isdigit() and step.dose:
+        texts[0] = _spelled(step.dose.min, step.dose.max) or f"{texts[0]},"
+    return " ".join(texts).rstrip(",")
 
 
 def _restrict(parts: dict[str, str], name: str) -> None:
-    name = "route" if name == "site" else name if name in parts else "conditions"
+    name = (
+        "route" if name == "site" else name if name in parts else "when"
+    )  # "Daily" went into "every night".
     if parts.get(name):
         parts[name] = (
-            f"only {parts[name]}"
-            if name in ("as_needed", "when", "weekdays")
-            else f"{parts[name].rstrip(',')} only,"
+            f"only {parts[name]}" if name in ("as_needed", "weekdays") else f"{parts[name].rstrip(',')} only,"
         )
 
 
@@ -224,6 +238,8 @@ def _sentence(text: str) -> str:
 
 def _group_sentences(group: list[Step], follows: bool) -> list[str]:
     first = group[0]
+    if first.verb is None and not first.is_pause:
+        return []
     if first.is_pause:
         assert first.duration
         reason = f" {first.reason}" if first.reason else ""
@@ -269,6 +285,7 @@ def ending_sentences(dosage: Dosage) -> list[str]:
         sentences.append(
             f"Do not {'take' if verb in ('take', 'chew', 'swallow') else 'use'} more than {limit_text(limit)}."
         )
+    sentences += map(_sentence, dosage.afterword)
     if dosage.supply:
         sentences.append(f"Pharmacy note: {'; '.join(dosage.supply)}.")
     return sentences

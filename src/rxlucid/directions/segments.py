@@ -11,6 +11,7 @@ _OPENS_STEP = frozenset({Role.THEN, Role.CHANGE, Role.PAUSE})
 _BEFORE_DOSE = frozenset({Role.VERB, Role.MAY, Role.COURTESY})
 _CAN_LEAD = frozenset({Role.MOMENT, Role.WEEKDAYS, Role.DURATION})
 _OWN_SENTENCE = frozenset({Role.NOTE, Role.LIMIT, Role.SUPPLY, Role.SCALE})
+_HOW_OFTEN = frozenset({Role.FREQUENCY, Role.OD, Role.MOMENT, Role.WEEKDAYS, Role.DOSING_DAYS})
 _TIMING = frozenset({Role.FREQUENCY, Role.OD, Role.MOMENT, Role.DURATION, Role.WEEKDAYS, Role.NEED})
 
 
@@ -23,12 +24,21 @@ def cut(reading: Reading) -> list[Segment]:
     segments = [Segment(None, [])]
     current = segments[0].phrases
     dosed = False
-    for phrase in reading.phrases:
+    for place, phrase in enumerate(reading.phrases):
         role = phrase.role
         if role in _OPENS_STEP:
             if _is_begun(current) or (segments[-1].joint and current and current[0].role is Role.PAUSE):
                 _trim_links(current)
-                segments.append(Segment(Role.THEN, []))
+                opens = (
+                    len(current) > 2
+                    and current[-2].role is Role.FULL_STOP
+                    and current[-1].role is Role.CONDITION
+                )
+                moved = (
+                    current[-1:] if opens and role is Role.CHANGE else []
+                )  # "... If no better, increase to 2."
+                del current[len(current) - 2 * len(moved) :]
+                segments.append(Segment(Role.THEN, moved))
                 current, dosed = segments[-1].phrases, False
             if role is Role.THEN:
                 continue
@@ -37,8 +47,36 @@ def cut(reading: Reading) -> list[Segment]:
                 segments.append(_split_off(reading, current, segments[0].phrases, phrase))
                 current = segments[-1].phrases
             dosed = True
+        elif (
+            role is Role.FREQUENCY
+            and current
+            and current[-1].role is Role.AND
+            and any(one.role in _TIMING for one in current)
+        ):
+            segments.append(
+                Segment(_trim_links(current), [])
+            )  # "before exercise and every 4 hours as needed"
+            current = segments[-1].phrases
+        elif (
+            role in _HOW_OFTEN
+            and len(current) > 1
+            and _starts_next_length(current, reading.phrases[place : place + 6])
+        ):
+            segments.append(Segment(_trim_links(current), []))
+            current, dosed = segments[-1].phrases, False
         current.append(phrase)
     return _rejoin_second_verbs(segments) if len(segments) > 1 else segments
+
+
+def _starts_next_length(current: list[Phrase], ahead: list[Phrase]) -> bool:
+    """ "4 times a day for 1 week, twice a day for 1 week" is a taper, with no "then" and no new dose."""
+    last = current[-2] if current[-1].role in LINKS else current[-1]
+    if last.role is not Role.DURATION or not any(one.role in _HOW_OFTEN for one in current):
+        return False
+    following = next(
+        (one.role for one in ahead if one.role not in _HOW_OFTEN and one.role is not Role.AND), None
+    )
+    return following is Role.DURATION
 
 
 def _is_begun(phrases: list[Phrase]) -> bool:
@@ -67,6 +105,10 @@ def _split_off(reading: Reading, phrases: list[Phrase], opening: list[Phrase], d
     """Move to a new segment the phrases before a second dose that belong with it."""
     leading = _leading_roles(opening)
     start = len(phrases)
+    is_extra = phrases[-1].role is Role.ALSO and phrases[-2].role is Role.VERB  # "take an extra tablet"
+    if is_extra:
+        start -= 1
+        del phrases[-1]
     while phrases[start - 1].role in _BEFORE_DOSE or (
         phrases[start - 1].role is Role.ALSO and phrases[start - 2].role is Role.MAY
     ):
@@ -87,12 +129,14 @@ def _split_off(reading: Reading, phrases: list[Phrase], opening: list[Phrase], d
             if (
                 any(one.role in _TIMING for one in phrases[:place])
                 and phrases[start - 1].role is not Role.AND
+                and any(one.role not in LINKS for one in phrases[place:start])
             ):
                 start = place + 1
             break
     moved = phrases[start:]
     del phrases[start:]
     joint = _trim_links(phrases)
+    joint = Role.ALSO if is_extra and joint is not Role.OR else joint
     last = phrases[-1]
     opens_with_if = last.role is Role.CONDITION and last.terms and last.terms[0].kind == "if"
     if joint is Role.COMMA and (opens_with_if or (last.role is Role.NOTE and not last.value.closed)):

@@ -4,13 +4,13 @@ import math
 import re
 
 from rxlucid.core.units import find_unit
-from rxlucid.directions.ceilings import amount_in
 from rxlucid.directions.dosage import Amount, Dosage, Step, tidy
-from rxlucid.directions.dose import is_counted
+from rxlucid.directions.dose import amount_in, is_counted
 from rxlucid.directions.lexicon import count_table
 from rxlucid.directions.medicine import Medicine
 
-_BOTH_SIDES = re.compile(r"\b(each|both)\b.* (eye|ear|nostril|nare)")
+_BOTH_SIDES = re.compile(r"in (each|both) (eye|ear|nostril|nare)")
+_SEVERAL_SITES = re.compile(r"\b(each|both|all|and|eyes|ears|nostrils)\b|\(s\)")
 _QUANTITY = re.compile(r"#?\s*([1-9]\d{0,2}(?:,\d{3})+|\d{1,9}(?:\.\d{1,6})?)\s*([^\W\d_][\w .()]{0,30})?")
 
 
@@ -25,8 +25,10 @@ def read_quantity(quantity: float | str) -> Amount | None:
 
 
 def _sides(step: Step) -> int:
-    """A drop in each eye uses two."""
-    return 2 if step.site and _BOTH_SIDES.search(step.site) else 1
+    """A drop in each eye uses two; 0 where the number of sites is not known."""
+    if step.site is None:
+        return 1
+    return 2 if _BOTH_SIDES.match(step.site) else 0 if _SEVERAL_SITES.search(step.site) else 1
 
 
 def _one_dose(step: Step, unit: str | None, medicine: Medicine | None, largest: bool = True) -> float | None:
@@ -35,7 +37,7 @@ def _one_dose(step: Step, unit: str | None, medicine: Medicine | None, largest: 
         size = step.dose.max if largest else step.dose.min
         in_unit, in_dose = medicine.in_one(unit, step.dose.unit), medicine.in_one(step.dose.unit, unit)
         amount = size / in_unit[0] if len(in_unit) == 1 else size * in_dose[0] if len(in_dose) == 1 else None
-    return amount and amount * _sides(step)
+    return (amount and amount * _sides(step)) or None
 
 
 def _a_day(
@@ -49,7 +51,7 @@ def _a_day(
         smallest, largest = _one_dose(step, unit, medicine, False), _one_dose(step, unit, medicine)
         if smallest is None or largest is None:
             return None
-        least += smallest * step.per_day.min if step.per_day and not step.as_needed else 0
+        least += smallest * step.per_day.min if step.per_day and not step.is_optional else 0
         most += largest * step.per_day.max if step.per_day and not dosage.open_ended else math.inf
     step = group[0]
     for limit in dosage.limits:

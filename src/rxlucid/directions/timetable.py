@@ -17,8 +17,8 @@ from rxlucid.directions.draft import Draft
 from rxlucid.directions.grammar import Role
 from rxlucid.directions.grammar.moments import Moment
 
-MEALS_A_DAY = 3  # Only to check a stated frequency: "with meals" alone gives none.
-MOST_DOSES_A_DAY = 24
+MEALS_A_DAY = 3  # As pharmacies count them.
+MOST_DOSES_A_DAY = 10
 _SAME_TIME = {frozenset(pair) for pair in (("night", "bedtime"),)}
 _NEAR_TIME = {
     frozenset(pair) for pair in (("evening", "night"), ("evening", "bedtime"), ("noon", "afternoon"))
@@ -73,7 +73,6 @@ class _Occasions:
             return "names one time twice" if link in _JOINED else None
         elif last is None and link in _JOINED and moment.slot:  # "before exercise and at night"
             texts.append(text)
-            self.draft.reading.dosage.open_ended = True
         elif not names_occasion or last is None:
             texts[-1] += f" and {text}" if link in _JOINED else f" {text}"
         elif (same := self._is_same_occasion(last, moment, link)) is None:
@@ -92,16 +91,14 @@ class _Occasions:
 
     def _is_same_occasion(self, last: Moment, moment: Moment, link: Role | None) -> bool | None:
         if not (last.slot and moment.slot):  # "morning and night with meals"
-            return link not in _JOINED and (
-                moment.nature == "meals" or (link is None and len(self.draft.moments) == 2 and None)
-            )
+            return link not in _JOINED and moment.nature == "meals"
         pair = frozenset((last.slot, moment.slot))
         if last.nature == moment.nature == "clock":
             return False
         if len(pair) == 1 or pair in _SAME_TIME or "any" in pair:
             return None if link in _JOINED and "any" not in pair else link not in _JOINED
         if pair not in _NEAR_TIME:
-            contradicts = link is None and last.nature != moment.nature and len(self.draft.moments) == 2
+            contradicts = link is None and sum(bool(one.slot) for _, one, _ in self.draft.moments) == 2
             return None if contradicts else False
         if link in _JOINED or self.listed:
             return False
@@ -116,20 +113,21 @@ def _doses_on_a_dosing_day(draft: Draft) -> Range | None:
     """Check the count of named times against the frequency; returns the count on a day with doses."""
     step, frequency = draft.step, draft.step.frequency
     named = len(step.slots)
-    natures = {moment.nature for _, moment, _ in draft.moments}
-    meals = len(step.when) > named and "meals" in natures
+    meals = len(step.when) > max(named, 1) or any(
+        moment.nature == "meals" for _, moment, _ in draft.moments if not named
+    )
     if frequency is None or frequency.period_days > 1:
         if frequency and frequency.times and frequency.times.max > 1 and named > 1:
             _disagree(draft)
-        return (
-            None
-            if meals
-            else Range(named, named)
-            if named
-            else ONE
-            if frequency or step.weekdays or step.dosing_days
-            else None
-        )
+        if meals:
+            return (
+                ONE.scaled(MEALS_A_DAY + named)
+                if frequency is None and _has_only_meals_unnamed(draft)
+                else None
+            )
+        if named:
+            return Range(named, named)
+        return ONE if frequency or step.weekdays or step.dosing_days else None
     per_day = frequency.per_day
     if not named:
         return per_day
@@ -152,6 +150,16 @@ def _doses_on_a_dosing_day(draft: Draft) -> Range | None:
     if per_day.max != named:
         _disagree(draft)
     return per_day
+
+
+def _has_only_meals_unnamed(draft: Draft) -> bool:
+    """As in "after meals and at bedtime"."""
+    natures = [
+        moment.nature
+        for link, moment, _ in draft.moments
+        if not moment.slot and (link is Role.OR or moment.nature != "manner")
+    ]
+    return natures == ["meals"] and len(draft.step.when) == len(draft.step.slots) + 1
 
 
 def _could_be_a_daily_total(draft: Draft) -> bool:
@@ -208,7 +216,7 @@ def settle_timing(draft: Draft) -> None:
         if (step.frequency and step.frequency.period_days > 1) and not step.weekdays:
             _disagree(draft)
         step.frequency = step.frequency or (None if step.weekdays or step.dosing_days else DAILY)
-    if step.dosing_days and not step.frequency:
+    if step.dosing_days and not step.frequency and not step.as_needed:
         step.frequency, step.dosing_days = step.dosing_days, None
     if draft.single:
         _settle_single(draft)
@@ -220,17 +228,26 @@ def settle_timing(draft: Draft) -> None:
         )
         if (
             step.per_day is None
-            or step.per_day.max > len(step.slots)
-            and len(step.when) != len(step.slots)
-            or step.when[:1]
-            and step.when[0].startswith("and ")
+            or (step.per_day.max > len(step.slots)
+            and len(step.when) != len(step.slots))
+            or (step.when[:1]
+            and step.when[0].startswith("and "))
         ):
             step.slots = ()
     elif step.frequency:
         step.per_day = step.frequency.per_day
-        if step.per_day.max > MOST_DOSES_A_DAY and step.frequency.unit == "day":
-            flag(Cause.IMPLAUSIBLE, "is more than once an hour", draft.given.get(Role.FREQUENCY))
+        hours = step.frequency.period.max if step.frequency.unit == "hour" else 0
+        if (step.per_day.max > MOST_DOSES_A_DAY and step.frequency.unit == "day") or (
+            hours > 24 and hours % 12
+        ):
+            flag(
+                Cause.IMPLAUSIBLE,
+                "is no usual schedule; it may be a range that lost its hyphen",
+                draft.given.get(Role.FREQUENCY),
+            )
 
+    if Role.SOME_DAYS in draft.given:  # On days that cannot be counted.
+        step.per_day, step.slots, draft.reading.dosage.open_ended = None, (), True
     if step.duration:
         draft.ends = True
         if (

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -9,17 +10,32 @@ from rxlucid.core.knowledge import read_rows
 from rxlucid.directions.lexicon import DATA, Node, lexicon
 
 SHORTEST_TYPO = 5  # qd, qid and qod are one letter apart, so short words are never mended.
-SHORTEST_PROSE_TYPO = 7  # Ordinary words have more near neighbours than dosing words do.
+SHORTEST_PROSE_TYPO = 6  # Ordinary words have more near neighbours than dosing words do.
 LONGEST_RUN = 40
 
-PROSE = frozenset({"ADJ", "ADVICE", "BODY", "CONDITION", "DRUG", "MOUTH", "NOUN", "PURPOSE", "WORD"})
+PROSE = frozenset({"ADJ", "ADVICE", "BODY", "CARE", "CONDITION", "DRUG", "MOUTH", "NOUN", "PURPOSE", "WORD"})
 _NEVER_MENDED = frozenset(
     {"NUMBER", "ONCE", "MULTIPLE", "ORDINAL", "DRUG", "FREQUENCY", "AMBIGUOUS", "MONTH"}
 )
 # Only next to one of these may a word of two or three letters be cut out of a longer one.
 _ANCHORS = frozenset(
-    {"FREQUENCY", "PRN", "UNIT", "COUNT", "PERIODLY", "PERIOD", "VERB", "take", "apply", "hourly", "period"}
+    {
+        "FREQUENCY",
+        "PRN",
+        "UNIT",
+        "COUNT",
+        "PERIODLY",
+        "PERIOD",
+        "VERB",
+        "take",
+        "apply",
+        "hourly",
+        "period",
+        "for",
+    }
 )
+_SURELY_DOSING = frozenset({"FREQUENCY", "PRN", "PERIODLY", "ONCE", "hourly", "qd"})
+_OPEN_DOSING = frozenset({"every", "at", "for", "NUMBER", "COUNT", "DAYPART", "PERIOD", "take", "not"})
 _RANGED = frozenset({"FREQUENCY", "WEEKDAY", "DAYPART", "AMPM", "MEAL", "ONCE", "od", "qd"})
 
 _WORD = re.compile(
@@ -64,6 +80,8 @@ def chunk_words(chunk: str, locale: str) -> tuple[Word, ...]:
             words += _letters(word, start, end, locale)
         elif word[0] == "-" and word[-1] == "-" and (len(word) > 1 or start == 0 or end == len(text)):
             words.append(Word("--", start, end))
+        elif word == "*" and text[start - 1 : start].isdigit() and text[end : end + 1].isdigit():
+            words.append(Word("x", start, end))
         elif word[0] == "." and len(word) > 1 and start and text[start - 1].isalpha():
             words.append(Word(f"?{word}", start, end))  # "daily.5 mg": a full stop, or a decimal point.
         elif unicodedata.decomposition(word[0]).startswith("<fraction>"):
@@ -80,7 +98,11 @@ def _only_joins(words: list[Word], place: int, root: Node) -> bool:
         return False
     before = kind_of(words[place - 1].text, root)
     if mark == ".":
-        return before in ("max", "about", "every", "QUANTITY", "COMPARE", "atleast")
+        return (
+            before is not None
+            and len(root.following[words[place - 1].text].terms) == 1
+            and before in ("max", "about", "every", "QUANTITY", "COMPARE", "atleast")
+        )
     following = words[place + 1].text if place + 1 < len(words) else "0"
     after = kind_of(following, root)
     if following[-1].isdigit() or after == "NUMBER":
@@ -88,19 +110,36 @@ def _only_joins(words: list[Word], place: int, root: Node) -> bool:
     return not (before in _RANGED and after in _RANGED) and following != "q"
 
 
+def _is_misspelt_dosing(word: str, locale: str) -> bool:
+    """Whether a word such as "vaginaly" is a route, though its ending would pass it as prose."""
+    mended = _mended(word, locale) if len(word) > SHORTEST_PROSE_TYPO else None
+    return mended is not None and kind_of(mended, lexicon(locale)) in ("ROUTE", "PERIODLY")
+
+
 def _letters(word: str, start: int, end: int, locale: str) -> list[Word]:
     root = lexicon(locale)
     if word not in root.following:
         word = re.sub(r"\(e?s\)|/s$|'", "", word)
-    if word in root.following or word in inner_words(locale) or derived_kind(word, locale):
+    if (
+        word in root.following
+        or word in inner_words(locale)
+        or (derived_kind(word, locale) and not _is_misspelt_dosing(word, locale))
+    ):
         return [Word(word, start, end)]
-    if pieces := _parted(word, locale):
+    pieces = _parted(word, locale)
+    mended = (
+        _mended(word, locale)
+        if pieces is None or not _is_anchored(pieces, root, ("FREQUENCY", "PRN"))
+        else None
+    )
+    if pieces and mended and (sorted(mended) == sorted(word) or not _is_dosing(pieces, root)):
+        pieces = None
+    if pieces:
         words = []
         for piece in pieces:
             words.append(Word(piece, start, start + len(piece)))
             start += len(piece)
         return [*words[:-1], words[-1]._replace(end=end)]
-    mended = _mended(word, locale)
     return [Word(mended, start, end, word) if mended else Word(word, start, end)]
 
 
@@ -128,17 +167,26 @@ def derived_kind(word: str, locale: str) -> str | None:
         if stem == word or len(stem) < 3 or not stem.isascii():
             continue
         if row["stem"] == "any":
-            return row["kind"] if not _begins_with_dosing(word, locale) else None
+            if row["kind"] == "ADJ" and len(stem) < 5:
+                continue
+            return row["kind"] if not _hides_dosing(word, locale) else None
         known = kind_of(stem + row["stem"], lexicon(locale))
         if known in PROSE:
             return row["kind"] or known
     return None
 
 
-def _begins_with_dosing(word: str, locale: str) -> bool:
-    """Whether a word such as "prnarthritis" holds a dosing word, which must not pass as a disease."""
-    kinds = (kind_of(word[:length], lexicon(locale)) for length in range(2, min(len(word) - 4, 12)))
-    return any(kind in ("FREQUENCY", "PRN", "PERIODLY", "ONCE", "NUMBER", "for") and kind for kind in kinds)
+def _hides_dosing(word: str, locale: str) -> bool:
+    """Whether a word such as "qhsprninsomnia" holds a dosing word, and so must not pass as a disease."""
+    root, stem = lexicon(locale), word[:LONGEST_RUN]
+    if len(word) > LONGEST_RUN or any(
+        kind_of(stem[:end], root) in _OPEN_DOSING for end in range(3, len(stem) - 3)
+    ):
+        return True
+    pieces = (
+        stem[start:end] for start in range(len(stem)) for end in range(start + (3 if start else 2), len(stem))
+    )
+    return any(kind_of(piece, root) in _SURELY_DOSING for piece in pieces)
 
 
 def _parted(word: str, locale: str) -> list[str] | None:
@@ -157,21 +205,36 @@ def _parted(word: str, locale: str) -> list[str] | None:
     if len(ways[-1]) != 1:
         return None
     pieces = ways[-1][0]
-    anchored = any(len(piece) > 1 and kind_of(piece, root) in _ANCHORS for piece in pieces)
+    for before, piece in zip(["", *pieces], pieces, strict=False):  # "capsle" is no capsule for SLE.
+        if (
+            len(piece) < 4
+            and kind_of(piece, root) in PROSE
+            and kind_of(before, root) not in ("PRN", "for", "SIDE", "each")
+        ):
+            return None
+    anchored = _is_anchored(pieces, root, _ANCHORS)
     if len(word) < 4 or not (anchored or all(len(piece) > 3 for piece in pieces) or _is_dosing(pieces, root)):
         return None
     return pieces
+
+
+def _is_anchored(pieces: list[str], root: Node, kinds: Collection[str]) -> bool:
+    return any(len(piece) > 1 and kind_of(piece, root) in kinds for piece in pieces)
 
 
 def _can_be_piece(piece: str, root: Node) -> bool:
     kind = kind_of(piece, root)
     if len(piece) == 1:
         return piece in "xq"
+    if kind == "WEEKDAY" and len(piece) == 3:  # "tabletsat" has no Saturday in it.
+        return False
     return kind is not None and (len(piece) > 2 or kind not in PROSE)
 
 
 def _is_dosing(pieces: list[str], root: Node) -> bool:
-    return max(map(len, pieces)) > 3 and not any(kind_of(piece, root) in PROSE for piece in pieces)
+    return (max(map(len, pieces)) > 3 or pieces[1:] == ["x"]) and not any(
+        kind_of(piece, root) in PROSE for piece in pieces
+    )
 
 
 @cache
@@ -187,20 +250,25 @@ def _meaning(word: str, root: Node) -> tuple[str, ...]:
 
 def _mended(word: str, locale: str) -> str | None:
     """The only known word that is one slip away, unless it is a number or a drug."""
-    if not SHORTEST_TYPO <= len(word) <= LONGEST_RUN:
+    if not SHORTEST_TYPO - 1 <= len(word) <= LONGEST_RUN:
         return None
     from rapidfuzz import process
     from rapidfuzz.distance import OSA
 
     root = lexicon(locale)
     matches = process.extract(word, _long_words(locale), scorer=OSA.distance, score_cutoff=1, limit=None)
-    near = [match[0] for match in matches]
+    near = [match[0] for match in matches if match[0][0] == word[0]]
+    near = [one for one in near if sorted(one) == sorted(word)] or near
     near = [one for one in near if kind_of(one, root)] or near
     if len({_meaning(one, root) for one in near}) != 1:
         return None
     choice = max(near, key=lambda one: (one.endswith("s") == word.endswith("s"), len(one)))
     kind = kind_of(choice, root)
     shortest = SHORTEST_PROSE_TYPO if kind in PROSE or kind is None else SHORTEST_TYPO
-    if kind in _NEVER_MENDED or choice[0] != word[0] or len(choice) < shortest:
+    # Two letters in the wrong order, or one struck twice.
+    plain_slip = sorted(word) == sorted(choice) or (
+        len(word) > len(choice) and set(word) == set(choice) and bool(re.search(r"(.)\1", word))
+    )
+    if kind in _NEVER_MENDED or not (plain_slip or (len(word) >= SHORTEST_TYPO and len(choice) >= shortest)):
         return None
     return choice

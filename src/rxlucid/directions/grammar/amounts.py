@@ -6,7 +6,9 @@ from rxlucid.core.units import convert, unit_table
 from rxlucid.directions.dosage import Amount, Cause, Equivalent
 from rxlucid.directions.grammar.matcher import DoubtError, Meaning, Role, define, plain, rule
 from rxlucid.directions.grammar.shared import Note, amount_of, amounts_in, every, first, has, wording
-from rxlucid.directions.lexicon import Number, Term, Terms, count_table
+from rxlucid.directions.lexicon import Number, Terms, count_table
+
+SMALLEST_QUANTITY = 14
 
 
 class Dose(NamedTuple):
@@ -53,24 +55,40 @@ def dose_meaning(terms: Terms, amount: Amount, equivalent: Equivalent | None = N
         if amount.min != amount.max:
             raise DoubtError('"up to" comes before a range')
         amount = Amount(0, amount.max, amount.unit)
-    looks = wording(every(terms, "ADJ", "DRUG", "HOW")) or None
+    looks = wording(every(terms, "ADJ", "DRUG", "HOW", "SCALE")) or None
     if has(terms, "HOW") and looks != "whole":
         raise DoubtError("is no description of a dose", Cause.UNPLACED_WORDS)
+    if looks and has(terms, "SPOON"):
+        raise DoubtError("is no measure in mL", Cause.UNPLACED_WORDS)
     slashed = value.over == (1, 2) and not (amount.unit and terms[-1].text == amount.unit)
     return Role.DOSE, Dose(amount, equivalent, looks, value.style == "either", slashed)
 
 
-define("LOOKS", "(ADJ|DRUG|HOW){0,3}")
+define("LOOKS", "(ADJ|DRUG|HOW|SCALE (?=COUNT|SPOON)){0,3}")
 define("MEASURED", "NUMBER (UNIT|cc)")
 define("UNIT_S", "(UNIT|COUNT|dose|SPOON|cc) (s (?!FOOD|MEAL|MEALS))?")
 define("AMOUNT", "NUMBER (x (?=COUNT))? (of? a)? <LOOKS> <UNIT_S>")
 
 
-@rule("NUMBER UNIT equals NUMBER <ANY_UNIT> (<END>|(?=SUPPLY|QUANTITY|not|ADVICE|REMARK))", dosed=True)
+@rule("NUMBER UNIT equals NUMBER <ANY_UNIT> (<END>|(?=SUPPLY|QUANTITY|not|<ADVICE>|REMARK))", dosed=True)
 def _concentration(terms: Terms) -> Meaning:
     if terms[1].value == terms[-1].value:
         raise DoubtError("the two amounts differ", Cause.CONFLICT)
     return Role.NOTE, Note(wording(terms), closed=True)
+
+
+@rule(
+    "(?<=comma|period) NUMBER COUNT ((per|a|slash) NUMBER? PERIOD)? (?= $|period|comma? NUMBER? REFILL)",
+    dosed=True,
+)
+def _quantity_at_the_end(terms: Terms) -> Meaning:
+    """ "..., 60 tablets" and "... 8 tablets per month" are too many, or too far apart, to be another dose."""
+    period = first(terms, "PERIOD")
+    if period and (period.value == "month" or (period.value == "day" and terms[-2].text in ("28", "30"))):
+        return Role.NOTE, Note(wording(terms), closed=True, forbids_days=True)
+    if period or terms[0].value.min < SMALLEST_QUANTITY or terms[1].value not in ("tablet", "capsule"):
+        raise DoubtError("can be another dose, or the quantity to supply")
+    return Role.SUPPLY, f"dispense {wording(terms)}"
 
 
 @rule("NUMBER cc", locale="uk")
@@ -83,6 +101,18 @@ def _cc(terms: Terms) -> Meaning:
 def _simple(terms: Terms) -> Meaning:
     number = first(terms, "NUMBER") or terms[0]
     return dose_meaning(terms, amount_of(number, first(terms, "UNIT", "COUNT", "dose", "SPOON", "cc")))
+
+
+@rule("(a? extra NUMBER | NUMBER (extra|more)) <UNIT_S>? (?! <PERIOD>|times) | a? extra COUNT", doses=True)
+def _extra(terms: Terms) -> list[Meaning]:
+    return [(Role.ALSO, None), _simple(terms)]
+
+
+@rule("NUMBER may (?= ROUTE|FREQUENCY|PERIODLY|ONCE|NUMBER times|every|at|with)", dosed=False, doses=True)
+def _can(terms: Terms) -> Meaning:
+    if terms[1].text != "can":
+        raise DoubtError("known, but with no clear place in the direction", Cause.UNPLACED_WORDS)
+    return Role.DOSE, Dose(Amount(terms[0].value.min, terms[0].value.max, "can"))
 
 
 @rule("NUMBER COUNT (and|plus) NUMBER (?! <ANY_UNIT>) (?= PERIODLY|FREQUENCY|ROUTE|ONCE)", doses=True)
@@ -104,7 +134,7 @@ def _range_with_two_units(terms: Terms) -> Meaning:
     return Role.DOSE, Dose(Amount(bottom, high.max, high.unit), either=terms[2].kind == "or")
 
 
-@rule("NUMBER x? <MEASURED> SPOON s?", doses=True)
+@rule("NUMBER (x|of? a)? <MEASURED> SPOON s?", doses=True)
 @rule("NUMBER SPOON s? of <MEASURED>", doses=True)
 @rule("a? <MEASURED> SPOON s?", doses=True)
 def _spoons(terms: Terms) -> Meaning:
@@ -145,12 +175,13 @@ def _count_of_strength(terms: Terms) -> Meaning:
 
 
 @rule("<MEASURED> <LOOKS> COUNT s?", doses=True)
-def _strength_of_form(terms: Terms) -> list[Meaning]:
+def _strength_of_form(terms: Terms) -> Meaning:
     """A 10 mg tablet, with no count."""
     amount = amount_of(terms[0], terms[1])
     if amount.min != amount.max or every(terms, "COUNT")[0].text.endswith("s"):
         raise DoubtError("can be the dose, or the strength of each")
-    return [(Role.DOSE, Dose(amount)), (Role.WHAT, f"as {wording(terms[2:])}")]
+    looks = wording(every(terms, "ADJ", "DRUG", "HOW", "SCALE")) or None
+    return Role.DOSE, Dose(Amount(1, 1, every(terms, "COUNT")[0].value), Equivalent(amount, None), looks)
 
 
 define(
@@ -165,10 +196,20 @@ def _restated(terms: Terms) -> Meaning:
     dose, other = amounts_in(terms)
     if has(terms, "upto"):
         raise DoubtError('"up to" comes before two amounts')
-    basis = "total" if has(terms, "total", "equals") else "each" if has(terms, "each") else None
+    whole = has(terms, "total") or (has(terms, "equals") and _kind(dose) == "count")
+    basis = "total" if whole else "each" if has(terms, "each") else None
     if dose.unit is None and _kind(other) == "count":
         dose = Amount(dose.min, dose.max, other.unit)
     return dose_meaning(terms, dose, equivalent_of(dose, other, basis))
+
+
+@rule("<AMOUNT> open NUMBER close", doses=True)
+def _echoed(terms: Terms) -> Meaning:
+    """50 mL (fifty)."""
+    dose, echo = amounts_in(terms)
+    if (dose.min, dose.max) != (echo.min, echo.max):
+        raise DoubtError("the two numbers differ", Cause.CONFLICT)
+    return dose_meaning(terms, dose)
 
 
 @rule("NUMBER open <MEASURED> total? close <LOOKS> COUNT", doses=True)
@@ -227,7 +268,7 @@ def _divided(terms: Terms) -> Meaning:
     return Role.DIVIDED, number.value if number else None
 
 
-@rule("<VERB>")
+@rule("<VERB> | for VERB (?= with|in|on|via|DIRECTED|PRN|REL|if|by|at)")
 def _verb(terms: Terms) -> Meaning:
     return Role.VERB, terms[-1].value
 
@@ -245,6 +286,16 @@ def _object(terms: Terms) -> Meaning:
         return Role.WHAT, terms[0].text
     text = wording(terms)
     return Role.WHAT, text if terms[0].kind in ("the", "a", "of", "SOME") else f"the {text}"
+
+
+@rule("<VERB> period NUMBER")
+def _stray_point(terms: Terms) -> Meaning:
+    raise DoubtError("can be a full stop, or a decimal point")
+
+
+@rule("as a? COUNT")
+def _as_form(terms: Terms) -> Meaning:
+    return Role.UNIT, terms[-1]
 
 
 plain("please", Role.COURTESY)

@@ -13,7 +13,8 @@ HOURS_IN_DAY = 24
 class Length(NamedTuple):
     duration: Duration
     # "for" where the source says so; "bare" for "7 days" alone; "once" for a word that may start a
-    # frequency ("once in the morning"); "after" for "after 2 weeks", the length of the step before.
+    # frequency ("once in the morning"); "after" for "after 2 weeks", the length of the step before;
+    # "count" for "x 4"; "from" for "day 8 onward", which has a start and no end.
     said: str = "for"
 
 
@@ -24,13 +25,15 @@ def duration_in(terms: Terms) -> Duration:
     number, word = first(terms, "NUMBER", "SLASHED"), every(terms, "PERIOD", "d", "DAYPART", "dose")[-1]
     if word.kind == "DAYPART" and word.value != "night":
         raise DoubtError("is no length of time", Cause.UNPLACED_WORDS)
+    if number and number.kind == "NUMBER" and number.value.over == (1, 2):
+        raise DoubtError("can mean a half, or 1 to 2")
     size, unit = period_of(word)
     low, high = (counted(number).min, counted(number).max) if number else (1, 1)
     return Duration(0 if has(terms, "upto", "max") else low * size, high * size, unit)
 
 
-define("LENGTH", "(NUMBER|SLASHED|a) (more|next)? (PERIOD|d|DAYPART|dose) s?")
-define("FOR", "(for|x|times|for x) (total|the ORDINAL|ORDINAL|the next|a? next)? (upto|max)? | total")
+define("LENGTH", "(NUMBER|SLASHED|a) (more|next|extra)? (PERIOD|d|DAYPART|dose) s?")
+define("FOR", "(for|x|times|for x) (total|the ORDINAL|ORDINAL|the next|a? (next|extra))? (upto|max)? | total")
 
 
 @rule("<FOR> UK_SPAN | UK_SPAN (course)?", locale="uk")
@@ -61,9 +64,8 @@ def _bare_length(terms: Terms) -> Meaning:
 
 @rule("x NUMBER (?! <ANY_UNIT>|<PERIOD>|PERIODLY|hourly|times|x|SUPPLY)")
 def _times_in_all(terms: Terms) -> Meaning:
-    if terms[1].value.max != 1:
-        raise DoubtError("can be doses, days or a quantity")
-    return Role.DURATION, Length(SINGLE_DOSE, "x")
+    doses = counted(terms[1])
+    return Role.DURATION, Length(Duration(doses.min, doses.max, "dose"), "for" if doses.max == 1 else "count")
 
 
 @rule("ONCE | NUMBER times")
@@ -77,19 +79,30 @@ plain("single", Role.DURATION, Length(SINGLE_DOSE, "single"))
 
 
 @rule("(on|for|in|from)? (PERIOD|d) hash? NUMBER (through PERIOD? NUMBER | (to|hyphen|and) PERIOD NUMBER)?")
-@rule("(on|for) PERIOD NUMBER and NUMBER (?! <ANY_UNIT>|PERIODLY|FREQUENCY|on|at|in)")
-@rule("(on|in|for)? the? ORDINAL PERIOD")
+@rule(
+    "(on|for) PERIOD NUMBER (comma NUMBER){0,6} comma? and NUMBER (?! <ANY_UNIT>|PERIODLY|FREQUENCY|on|at|in|DAYPART|PERIOD|every|ONCE|NUMBER)"
+)
+@rule("(on|in|for|from)? (the? ORDINAL PERIOD|PERIOD NUMBER) (and? thereafter|plus (?=colon))?")
 def _numbered(terms: Terms) -> Meaning:
     """On day 1; days 2 to 5; the second week."""
     unit = every(terms, "PERIOD", "d")[0].value
     ordinal = first(terms, "ORDINAL")
     ends = [counted(term) for term in every(terms, "NUMBER")]
     low, high = (ordinal.value, ordinal.value) if ordinal else (ends[0].min, ends[-1].max)
-    if unit not in ("day", "week", "month") or low > high or (has(terms, "and") and high != low + 1):
+    if (
+        unit not in ("day", "week", "month")
+        or low > high
+        or (has(terms, "and") and [end.max for end in ends] != list(range(int(low), int(high) + 1)))
+    ):
         raise DoubtError("is no run of days or weeks", Cause.UNPLACED_WORDS)
-    if terms[0].kind == "from" and low == high:
-        return Role.CONDITION, f"starting on {unit} {low}"
+    if (terms[0].kind == "from" or has(terms, "thereafter", "plus")) and low == high:
+        return Role.DURATION, Length(Duration(0, 0, unit, int(low)), "from")
     return Role.DURATION, Length(Duration(high - low + 1, high - low + 1, unit, int(low)))
+
+
+@rule("(on|for|from)? cycle PERIOD NUMBER (through NUMBER)?")
+def _cycle_days(terms: Terms) -> list[Meaning]:
+    return [_numbered(terms), (Role.CYCLE, "of the cycle")]
 
 
 @rule("(on|for)? (the next|next) PERIOD")
@@ -141,12 +154,22 @@ def _on_and_off(terms: Terms) -> Meaning | list[Meaning]:
 
 @rule("(then|and|with)? (take|is)? a? (NUMBER|a) PERIOD s? (pause|off) intervals?")
 @rule("(then|and) (stop|off|hold|(take|is)? a? pause) (for|x|of)? (NUMBER|a) PERIOD off?")
+@rule("(then|and|with) (take|is)? a pause PERIOD")
 @rule("(stop|off|a? pause) (for|x|of) (NUMBER|a) PERIOD (?! REL|if)")
 def _pause(terms: Terms) -> Meaning:
     duration = duration_in(terms)
     if duration.unit in ("hour", "minute"):
         raise DoubtError("is a pause of less than a day", Cause.UNPLACED_WORDS)
     return Role.PAUSE, duration
+
+
+@rule(
+    "(then|and)? (next course is?)? repeat (the? course)? REL a? NUMBER PERIOD (pause intervals?|intervals)"
+)
+def _repeat_after_pause(terms: Terms) -> list[Meaning]:
+    if every(terms, "REL")[0].text != "after":
+        raise DoubtError("does not say when to repeat", Cause.UNPLACED_WORDS)
+    return [_pause(terms), (Role.ENDING, "repeat")]
 
 
 @rule("(then|and)? stop REL NUMBER PERIOD <END>")

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from rxlucid.directions.dosage import DAYS_IN, Cause, Limit, ScaleRow, tidy
+from rxlucid.directions.dosage import DAYS_IN, Cause, Limit, tidy
 from rxlucid.directions.grammar.matcher import DoubtError, Meaning, Role, define, rule
-from rxlucid.directions.grammar.shared import amounts_in, counted, every, first, has, period_of, wording
+from rxlucid.directions.grammar.shared import Note, amounts_in, counted, every, first, has, period_of, wording
 from rxlucid.directions.lexicon import Terms
 
 
@@ -17,7 +17,7 @@ define("CEILING", "(NUMBER <ANY_UNIT>? s? (open? NUMBER <ANY_UNIT> close?)? tota
 define(
     "WINDOW",
     """PERIODLY | (a|per|slash|<EVERY>|in|in a|in all|within|within a|within all|per a|in the) NUMBER? <PERIOD> s? window?
-    | (?<=COUNT) NUMBER <PERIOD> | (?<=UNIT) NUMBER <PERIOD> | (?<=COUNT) PERIOD""",
+    | slash NUMBER <END> | (?<=COUNT) NUMBER <PERIOD> | (?<=UNIT) NUMBER <PERIOD> | (?<=COUNT) PERIOD""",
 )
 define(
     "SCOPE", "(per|for <EVERY>|in a|slash|<EVERY>) (CONDITION{1,2}|course|dose|DAYPART) | STANDING | total"
@@ -31,6 +31,10 @@ define(
 def _window(terms: Terms) -> float | None:
     period = first(terms, "PERIOD", "d", "PERIODLY")
     if period is None:
+        if has(terms, "NUMBER") and has(terms, "slash"):
+            if terms[-1].text != "24":
+                raise DoubtError("is a ceiling with no clear period")
+            return 1
         return None
     size, unit = period_of(period)
     number = first(terms, "NUMBER")
@@ -86,6 +90,21 @@ def _ceiling(terms: Terms) -> list[Meaning]:
     if has(terms, "times", "x"):
         return [(Role.LIMIT, Cap(Limit(counted(terms[start]).max, "dose", days, scope or None)))]
     return _caps(terms, start, end, days, scope or None)
+
+
+@rule("(<MAX>|(?<=comma) upto) <CEILING> (<WINDOW>|<SCOPE>) comma? (or|and) <CEILING> <WINDOW>")
+def _two_ceilings(terms: Terms) -> list[Meaning]:
+    split = next(place for place, term in enumerate(terms) if term.kind in ("or", "and"))
+    return _ceiling(tuple(term for term in terms[:split] if term.kind != "comma")) + _ceiling(
+        terms[split + 1 :]
+    )
+
+
+@rule("max (on|to|for)? NUMBER (PERIOD|DAYPART) ((a|per|slash|<EVERY>|in a|in all) PERIOD|PERIODLY)")
+def _most_days(terms: Terms) -> Meaning:
+    """No more than 2 days a week."""
+    counts_hours = every(terms, "PERIOD", "DAYPART")[0].value in ("hour", "minute")
+    return Role.NOTE, Note(wording(terms).replace("/", " a "), closed=True, forbids_days=not counts_hours)
 
 
 @rule("not <VERB> COMPARE <CEILING> <WINDOW> | not COMPARE <CEILING> <WINDOW>")

@@ -43,15 +43,18 @@ class Role(StrEnum):
     OD = "od"
     ONLY = "only"
     OR = "or"
+    OWN_CONDITION = "own_condition"  # "if ..., call": the dose's only where it has no schedule.
     PAUSE = "pause"
     PROBLEM = "problem"
     REASON = "reason"
     ROUTE = "route"
     SCALE = "scale"
     SITE = "site"
+    SOME_DAYS = "some_days"
     SUPPLY = "supply"
     THEN = "then"
     TOTAL = "total"
+    TRAILING = "trailing"
     UNIT = "unit"
     VERB = "verb"
     WEEKDAYS = "weekdays"
@@ -84,6 +87,7 @@ Reader = Callable[[Terms], Meaning | list[Meaning]]
 _PIECE = re.compile(r"<\w+>|[A-Za-z_]+|\(\?<?[!=]|\{\d+,\d+\}\+?|\S")
 _macros: dict[str, list[str]] = {}
 RULES: list["Rule"] = []
+FALLBACKS: list["Rule"] = []
 
 
 def _pieces(pattern: str) -> list[str]:
@@ -162,6 +166,16 @@ def rule(
     return register
 
 
+def fallback(pattern: str) -> Callable[[Reader], Reader]:
+    """Add a rule that is tried only around a term that no other rule takes."""
+
+    def register(read: Reader) -> Reader:
+        FALLBACKS.append(Rule(pattern, read, None, None, False))
+        return read
+
+    return register
+
+
 def plain(pattern: str, role: Role, value: Any = None, **options: Any) -> None:
     """Add a rule whose meaning does not depend on its words."""
     rule(pattern, **options)(lambda _: (role, value))
@@ -176,13 +190,15 @@ def _candidates(code: str, dosed: bool, locale: str) -> list[Rule]:
     ]
 
 
+Plan = list[tuple[Rule | None, int, int]]
+_MARKS = "".join(map(code_of, ("period", "comma", "dash", "open", "close")))
 _NEW_STEP = code_of("then") + code_of("CHANGE")
 
 
 @lru_cache(maxsize=50_000)
-def _plan(codes: str, locale: str) -> list[tuple[Rule | None, int, int]]:
+def _plan(codes: str, locale: str) -> Plan:
     """Which rule takes which terms. It depends on their kinds alone, so many directions share one."""
-    plan = []
+    plan: Plan = []
     position, dosed = 0, False
     while position < len(codes):
         best, end = None, position
@@ -198,7 +214,36 @@ def _plan(codes: str, locale: str) -> list[tuple[Rule | None, int, int]]:
             dosed = False
         plan.append((best, position, end))
         position = end
-    return plan
+    return _with_fallbacks(plan, codes) if any(matched is None for matched, _, _ in plan) else plan
+
+
+def _with_fallbacks(plan: Plan, codes: str) -> Plan:
+    """Where a term is left over, try the fallbacks on its whole sentence, and then from that term on."""
+    ends = {end: place + 1 for place, (_, _, end) in enumerate(plan)}
+    done: Plan = []
+    place = sentence = 0
+    while place < len(plan):
+        matched, start, _ = plan[place]
+        if codes[start] in _MARKS:
+            sentence = len(done) + 1
+        elif matched is None:
+            reach = done[sentence][1] if sentence < len(done) else start
+            tries = ((one, at, one.match(codes, at)) for at in (reach, start) for one in FALLBACKS)
+            found = next(
+                (
+                    (one, at, match.end())
+                    for one, at, match in tries
+                    if match and match.end() > start and match.end() in ends
+                ),
+                None,
+            )
+            if found:
+                done[len(done) if found[1] == start else sentence :] = [found]
+                place = ends[found[2]]
+                continue
+        done.append(plan[place])
+        place += 1
+    return done
 
 
 @lru_cache(maxsize=100_000)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from rxlucid.directions.dosage import Amount, Cause
+from rxlucid.directions.dosage import ONE, Amount, Cause, Frequency
 from rxlucid.directions.grammar.amounts import Dose
 from rxlucid.directions.grammar.matcher import DoubtError, Meaning, Role, define, rule
 from rxlucid.directions.grammar.shared import every, first, has, wording
@@ -14,10 +14,11 @@ _SLOT_ENDS = ((4, "night"), (11, "morning"), (14, "noon"), (17, "afternoon"), (2
 
 class Moment(NamedTuple):
     text: str
-    nature: str  # "daypart", "clock", "meal", "meals", "food", "event", "manner" or "now".
+    nature: str  # "daypart", "clock", "meal", "meals" (3 a day), "food", "event", "manner" or "now".
     slot: str | None = None  # The part of the day, for one that comes once a day.
     daily: bool = False  # "every morning"
     bare: str | None = None  # Its wording where it shares the word before: "before lunch and dinner".
+    may_hide_dose: bool = False
 
 
 def daypart_moment(slot: str, daily: bool = False) -> Moment:
@@ -41,50 +42,72 @@ def _omni_nocte(terms: Terms) -> Meaning:
     return Role.MOMENT, daypart_moment("night", daily=True)
 
 
-@rule("at? <EVERY>? (a|the)? (MEAL|MEALS) times? | at (tea times?|FOOD|<EVERY> FOOD) | tea (?<=comma tea)")
+@rule(
+    "at? <EVERY>? (a|the)? (MEAL|MEALS) times? | at (tea times?|FOOD|<EVERY> FOOD) | tea (?= comma|and) | (?<=and|comma) tea"
+)
 def _at_meal(terms: Terms) -> Meaning:
     meal = every(terms, "MEAL", "MEALS", "tea", "FOOD")[0]
     text = wording(term for term in terms if term.kind != "at")
-    nature = "meal" if meal.value else "meals"
+    nature = "meal" if meal.value else "meals" if meal.kind == "MEALS" else "event"
     return Role.MOMENT, Moment(f"at {text}", nature, meal.value, bare=None if has(terms, "at") else text)
 
 
 define(
     "OFFSET", "(atleast|about|within|upto)? (NUMBER|a) (PERIOD|d) s? ((or|to) more|(to|or) NUMBER PERIOD)?"
 )
-define("AROUND", "(<OFFSET>|NEAR|now)? (REL|with) ((or|slash|and) (NEAR|now|<OFFSET>)? (REL|with))?")
+define("AROUND", "((<OFFSET>|NEAR|now)? REL|NEAR? with) ((or|slash|and) (NEAR|now|<OFFSET>)? (REL|with))?")
 define("WITHIN", "within (NUMBER|a) PERIOD (of|REL)")
 
 
-def _check_offset(terms: Terms) -> None:
+def _opens_with_period(terms: Terms) -> bool:
+    return terms[0].kind == "a" and terms[1].value in ("day", "week", "month") and terms[2].kind == "REL"
+
+
+def _offset_moment(terms: Terms, nature: str, slot: str | None = None) -> Meaning:
     """In "1 1/2 hour before" and "1-30 minutes before", the first number may be the dose."""
-    if terms[0].kind == "NUMBER":
-        number = terms[0].value
-        if number.style == "mixed" or number.max > 4 * number.min:
-            raise DoubtError("can be a time, or a dose and a time")
+    number = terms[0].value if terms[0].kind == "NUMBER" else None
+    may_hide_dose = number is not None and (
+        number.style in ("mixed", "dashed") or number.max > 4 * number.min
+    )
+    return Role.MOMENT, Moment(wording(terms), nature, slot, may_hide_dose=may_hide_dose)
+
+
+@rule("<AROUND> tea", locale="us")
+def _with_tea(terms: Terms) -> Meaning:
+    raise DoubtError("can be the drink, or the evening meal")
 
 
 @rule(
-    "(<AROUND>|<WITHIN>) (a|the|<EVERY>|all|ORDINAL|ADJ){0,3} (MEAL|MEALS|FOOD|DAYPART|tea) (of the PERIOD)?"
+    "(<AROUND>|<WITHIN>) (a|the|<EVERY>|all|ORDINAL|ADJ|SIDE){0,3} (MEAL|MEALS|FOOD|DAYPART|tea) (of the PERIOD | (?<=MEAL|MEALS|FOOD) WORD (?=NOUN) NOUN)?"
 )
-def _around_meal(terms: Terms) -> Meaning:
-    _check_offset(terms)
+def _around_meal(terms: Terms) -> Meaning | list[Meaning]:
+    if _opens_with_period(terms):  # "2 a day after meals"
+        rest = _around_meal(terms[2:])
+        return [
+            (Role.FREQUENCY, Frequency(None, ONE, terms[1].value)),
+            *(rest if isinstance(rest, list) else [rest]),
+        ]
     meal = every(terms, "MEAL", "MEALS", "FOOD", "DAYPART", "tea")[0]
-    if meal.kind == "tea" and has(terms, "with"):
-        raise DoubtError("can be the drink, or the evening meal")
     if meal.value and (has(terms, "and") or any(term.text == "without" for term in terms)):
         raise DoubtError("can be one dose, or two")
-    every_meal = meal.kind == "MEALS" or has(terms, "every", "each", "all")
+    is_apart = any(term.text not in ("before", "after", "during") for term in every(terms, "REL"))
+    every_meal = meal.kind == "MEALS" and not (
+        is_apart or has(terms, "and", "slash", "WORD", "ADJ", "within")
+    )
+    if meal.value == "any" and has(terms, "every", "each", "all"):  # "each large main meal"
+        return _offset_moment(terms, "event")
     nature = (
         "daypart" if meal.kind == "DAYPART" else "meal" if meal.value else "meals" if every_meal else "food"
     )
-    return Role.MOMENT, Moment(wording(terms), nature, meal.value)
+    return _offset_moment(terms, nature, meal.value)
 
 
 @rule("<AROUND> (the|<EVERY>)? DAYPART (and|or|comma) DAYPART (MEALS|FOOD)")
 @rule("<AROUND> (the|<EVERY>)? DAYPART (and|or|comma) MEAL")
 def _around_two_meals(terms: Terms) -> list[Meaning]:
     """With morning and evening meals."""
+    if _opens_with_period(terms):
+        return [(Role.FREQUENCY, Frequency(None, ONE, terms[1].value)), *_around_two_meals(terms[2:])]
     split = max(place for place, term in enumerate(terms) if term.kind in ("and", "or", "comma"))
     head, tail = wording(terms[:split]), wording(terms[split + 1 :])
     return [
@@ -94,22 +117,34 @@ def _around_two_meals(terms: Terms) -> list[Meaning]:
     ]
 
 
-define("COUNTED", "(a|the|<EVERY>|all|other|ORDINAL|next){0,3}")
+define("COUNTED", "(a|the|<EVERY>|all|other|ORDINAL|next|extra){0,3}")
 
 
 @rule(
-    "(<AROUND>|<WITHIN>|at (?=a|the|ORDINAL|<EVERY>|NOUN)) <COUNTED> (<TOPIC>|<VERB>|dose|DEVICE) (?<!take)"
+    "(<AROUND>|<WITHIN>|at (?=a|the|ORDINAL|<EVERY>|NOUN)) <COUNTED> (<TOPIC>|<VERB>|dose|<ADVICE> (?= <END>)) (?<!take)"
 )
-@rule("(on|in)? the? (DAYPART|PERIOD) (REL|of) <COUNTED> <TOPIC> | on <TOPIC> PERIOD")
+@rule(
+    "NUMBER PERIOD REL <END> | <EVERY> ADJ? NOUN | (on|in)? the? (DAYPART|PERIOD) ((REL|of) <COUNTED> <TOPIC>|of (?= and|<END>))"
+)
 def _event(terms: Terms) -> Meaning:
-    _check_offset(terms)
-    return Role.MOMENT, Moment(wording(terms), "event")
+    if _opens_with_period(terms):
+        raise DoubtError("can be how often, or how long before or after")
+    return _offset_moment(terms, "event")
 
 
 @rule("MOMENT")
 def _listed(terms: Terms) -> Meaning:
     slot = terms[0].value
     return Role.MOMENT, Moment(terms[0].text, "daypart" if slot else "manner", slot)
+
+
+@rule("SAME")
+def _same_time(terms: Terms) -> list[Meaning]:
+    """At the same time each day."""
+    return [
+        (Role.FREQUENCY, Frequency(None, ONE, terms[0].value)),
+        (Role.MOMENT, Moment(terms[0].text, "manner")),
+    ]
 
 
 @rule("NEAR (?= in|at|on|MOMENT|<EVERY>|<OFFSET>|<VERB>)")
@@ -122,7 +157,7 @@ def _now(terms: Terms) -> Meaning:
     return Role.MOMENT, Moment(terms[0].text, "now")
 
 
-@rule("(NUMBER|a) PERIOD later | in (NUMBER|a) PERIOD (times)? | (NUMBER|a) PERIOD intervals")
+@rule("(NUMBER|a) PERIOD later | in (NUMBER|a) PERIOD (times)? | about? (NUMBER|a) PERIOD intervals")
 def _later(terms: Terms) -> Meaning:
     if terms[-1].kind == "intervals":
         return Role.CONDITION, wording(terms)
@@ -144,13 +179,16 @@ def _clock(terms: Terms, half: Term | None) -> Moment:
         raise DoubtError("is no time of day", Cause.IMPLAUSIBLE)
     if half:
         hour = hour % 12 + (12 if half.value == "evening" else 0)
-    elif hour <= 12 and not padded:
+    elif not padded and (hour <= 12 or (time.kind == "NUMBER" and time.value.max == hour)):
         raise DoubtError("can be in the morning, or in the evening")
     clock = f"{(hour - 1) % 12 + 1}{f':{minute:02}' if minute else ''} {'am' if hour < 12 else 'pm'}"
     return Moment(f"at {clock}", "clock", next(slot for end, slot in _SLOT_ENDS if hour < end), bare=clock)
 
 
-define("TIME", "(NUMBER oclock?|CLOCK) AMPM | CLOCK (PERIOD (?!REL))?")
+define(
+    "TIME",
+    "(NUMBER oclock?|CLOCK) AMPM | CLOCK (PERIOD (?!REL))? | (?<=CLOCK and) NUMBER (?= <MARK>|$|PERIODLY|for)",
+)
 
 
 @rule("(^|(?<=take)) NUMBER AMPM ((and|comma|plus)? NUMBER AMPM)?", dosed=False, doses=True)
@@ -169,7 +207,7 @@ def _dose_and_half_day(terms: Terms) -> list[Meaning]:
 @rule("at about? (<TIME> | NUMBER (PERIOD|<END>)) ((comma and|comma|and|plus|slash)? at? <TIME>){0,8}")
 @rule("<TIME> ((comma and|comma|and|plus|slash)? at? <TIME>){0,8}")
 def _clock_times(terms: Terms) -> list[Meaning]:
-    if has(terms, "about") or any(term.value != "hour" for term in every(terms, "PERIOD")):
+    if any(term.value != "hour" for term in every(terms, "PERIOD")):
         raise DoubtError("is no exact time of day", Cause.UNPLACED_WORDS)
     starts = [place for place, term in enumerate(terms) if term.kind in ("NUMBER", "CLOCK")]
     leading = terms[starts[0]]
@@ -181,6 +219,14 @@ def _clock_times(terms: Terms) -> list[Meaning]:
         meanings += (
             [(Role.AND, None), (Role.MOMENT, moment)]
             if meanings
-            else [(Role.MOMENT, moment._replace(bare=None))]
+            else [
+                (
+                    Role.MOMENT,
+                    moment._replace(
+                        bare=None,
+                        text=moment.text.replace("at ", "at about " if has(terms, "about") else "at "),
+                    ),
+                )
+            ]
         )
     return meanings

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from rxlucid.core.routes import Route
 from rxlucid.directions.dosage import Cause
 from rxlucid.directions.grammar.matcher import DoubtError, Meaning, Role, define, rule
-from rxlucid.directions.grammar.shared import every, first, has, wording
+from rxlucid.directions.grammar.shared import Note, every, has, wording
 from rxlucid.directions.lexicon import Terms
 
 _ROUTES = {"EYE": Route.OPHTHALMIC, "EAR": Route.OTIC, "NOSE": Route.NASAL}
@@ -15,26 +15,32 @@ class Site(NamedTuple):
     text: str
     route: Route | None = None
     needs_drops: bool = False  # `os` and `ad` are sites only where drops are given.
-    bare: str | None = None  # A part of the body named alone, which may be what the drug is for.
+    as_reason: str | None = (
+        None  # Where nothing is applied, "skin" or "to clear infection" is what it is for.
+    )
     mouth: bool = False
 
 
 @rule("(by|via|per|through|for|in|to)? (the|a)? ROUTE (route | VERB (?<=for ROUTE VERB))?")
-@rule("(by|via|as a?)? ADJ? ROUTE COUNT")
+@rule("(by|via|for|as a?)? ROUTE COUNT")
 def _route(terms: Terms) -> Meaning:
     last = terms[-1]
     if (last.kind == "COUNT" and last.value not in ("injection", "inhalation")) or (
         last.kind == "VERB" and last.value != "use"
     ):
         raise DoubtError("is no route", Cause.UNPLACED_WORDS)
-    if adjective := first(terms, "ADJ"):
-        raise DoubtError(f'"{adjective.text}" has no place in a route', Cause.UNPLACED_WORDS)
     return Role.ROUTE, every(terms, "ROUTE")[0].value
+
+
+@rule("(by|via|for|as a?) HOW ROUTE COUNT?")
+def _route_and_manner(terms: Terms) -> list[Meaning]:
+    """By deep IM injection."""
+    return [_route(terms), (Role.HOW, every(terms, "HOW")[0].text)]
 
 
 define(
     "WHICH",
-    "(the|a|all|<EVERY>|SIDE|ADJ|CONDITION (?=BODY)|alternate|other|comma (?=ADJ)|(and|or|slash) (?=SIDE|ADJ)){0,6}",
+    "(the|a|all|<EVERY>|SIDE|ADJ|CONDITION (?=BODY)|alternate|other|HOW (?=BODY)|comma (?=ADJ)|(and|or|slash) (?=SIDE|ADJ)){0,6}",
 )
 define("PLACE", "<WHICH> <PART>{1,3} s?")
 define(
@@ -43,9 +49,16 @@ define(
 )
 
 
-@rule("(to|in|on|onto|at|per|by|upto|COMPARE) <PLACE> route? <MORE_PLACES>")
+@rule("alternate (BODY|NOSE|EYE|EAR){1,2} <END>")
+def _alternate_sites(terms: Terms) -> Meaning:
+    return Role.NOTE, Note(wording(terms), closed=True)
+
+
 @rule(
-    "(to|on|onto|in) NUMBER (EYE|EAR|NOSE) | (?=SIDE|each|all) <PLACE> <MORE_PLACES> | <PART> <MORE_PLACES>"
+    "(to|in|on|onto|at|per|by (?=each|SIDE)|upto|COMPARE) <PLACE> (route|(?<=BODY|MOUTH) CONDITION)? <MORE_PLACES>"
+)
+@rule(
+    "(to|on|onto|in) NUMBER (EYE|EAR|NOSE) | (?=SIDE|each|all|the) <PLACE> <MORE_PLACES> | <PART> <MORE_PLACES>"
 )
 def _site(terms: Terms) -> Meaning:
     terms = tuple(term for term in terms if term.kind != "route")
@@ -67,15 +80,29 @@ def _site(terms: Terms) -> Meaning:
     else:
         word, route = lead.text if lead and lead.kind not in ("per", "by") else "to", None
     needs_article = rest[0].kind not in ("the", "a", "all", "each", "every", "NUMBER", "ADJ", "alternate")
-    article = "the " if needs_article and rest[0].text != "both" else ""
-    bare = wording(rest) if lead is None and not has(rest, "SIDE", "each", "all") else None
-    return Role.SITE, Site(f"{word} {article}{wording(rest)}", route, bare=bare, mouth=has(rest, "MOUTH"))
+    article = (
+        "the "
+        if needs_article
+        and rest[0].text != "both"
+        and not (
+            lead and lead.kind == "onto" and word.endswith((" the", " each", " both", " entire", " affected"))
+        )
+        else ""
+    )
+    as_reason = (
+        f"for {wording(rest)}" if lead is None and not has(rest, "SIDE", "each", "all", "the") else None
+    )
+    return Role.SITE, Site(
+        f"{word} {article}{wording(rest)}", route, as_reason=as_reason, mouth=has(rest, "MOUTH")
+    )
 
 
 @rule("(to|on|onto) the? (SIDE|ADJ){0,2} CONDITION{1,2} ((on|of|in) <PLACE>)? <MORE_PLACES>")
 def _sore_place(terms: Terms) -> Meaning:
     """To the rash."""
-    return Role.SITE, Site(wording(terms))
+    return Role.SITE, Site(
+        wording(terms), as_reason=wording(terms) if terms[1].kind == "ADJ" and terms[0].kind == "to" else None
+    )
 
 
 @rule("(in|to)? SIDED")
@@ -106,7 +133,7 @@ def _device(terms: Terms) -> Meaning:
     )
 
 
-define("VOLUME", "(atleast|about)? NUMBER (UNIT|cc|SPOON|COUNT) of?")
+define("VOLUME", "(atleast|about|<EVERY>)? NUMBER (UNIT|cc|SPOON|COUNT) of?")
 define(
     "GLASS",
     "(atleast|about)? (a|NUMBER (of? a)?)? ADJ? (NUMBER (UNIT|COUNT))? VESSEL (open NUMBER (UNIT|COUNT) close)? of?",
@@ -127,7 +154,7 @@ def _with_drink(terms: Terms) -> Meaning:
     return Role.HOW, wording(terms)
 
 
-@rule("HOW | as a? <TOPIC> (?<=NOUN) | as a? (ADJ|ROUTE)? FORM")
+@rule("HOW | with SOME | as a? <TOPIC> (?<=NOUN) | as a? (ADJ|ROUTE)? FORM")
 def _manner(terms: Terms) -> Meaning:
     return Role.HOW, wording(terms)
 

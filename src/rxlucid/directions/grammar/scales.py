@@ -13,7 +13,7 @@ define(
     "(COMPARE NUMBER | NUMBER plus | NUMBER (or|and) (COMPARE|more) (?!NUMBER) | REL NUMBER and NUMBER | NUMBER) MEASURE?",
 )
 define("GIVES", "(comma|colon|equals|dash|hyphen|then)? (<VERB>|plus)?")
-define("ACTION", "ADVICE ((the|a|to|for)? (NOUN|ADVICE|now)){0,4}")
+define("ACTION", "ADVICE ((the|a|to|for)? (NOUN|<ADVICE>|now)){0,4}")
 
 
 def _band(terms: Terms) -> tuple[str, float | None, float | None]:
@@ -52,7 +52,7 @@ def _before(terms: Terms, *kinds: str) -> int:
 
 
 @rule(
-    "<SUBJECT> <BAND> <GIVES> NUMBER UNIT (?= <MARK>|$|NUMBER|COMPARE|if|for|GLUCOSE|and|ADVICE|max|mdd) (comma? and? <ACTION>)?"
+    "<SUBJECT> <BAND> <GIVES> NUMBER UNIT (?= <MARK>|$|NUMBER|COMPARE|if|for|GLUCOSE|and|<ADVICE>|max|mdd) (comma? and? <ACTION>)?"
 )
 def _band_then_dose(terms: Terms) -> Meaning:
     unit = _before(terms, "UNIT")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from rxlucid.core.units import unit_table
 from rxlucid.directions.dosage import Amount, Cause, Range
 from rxlucid.directions.grammar.matcher import DoubtError, define
 from rxlucid.directions.lexicon import Number, Term, Terms
@@ -12,6 +13,7 @@ WIDEST_RANGE = 10  # "1-500 mg" is one tablet of 500 mg, and no range.
 
 define("VERB", "VERB|take|apply")
 define("PART", "BODY|MOUTH|EYE|EAR|NOSE")
+define("ADVICE", "ADVICE|CARE")
 define("EVERY", "every|each")
 define("ANY_UNIT", "UNIT|COUNT|dose|cc|SPOON")
 define("MARK", "period|comma|dash|hyphen|colon|open|close")
@@ -23,6 +25,7 @@ define(
     "READING",
     "(COMPARE|SCALE (is|of|colon)? COMPARE?|GLUCOSE) (<BARE>|SLASHED|UK_SPAN) MEASURE? | NUMBER MEASURE",
 )
+define("READING", "<READING> ((?<=MEASURE) (in|per|within|COMPARE) (NUMBER|a)? PERIOD)?")
 define(
     "THING",
     "CONDITION|BODY|MOUTH|EYE|EAR|NOSE|NOUN|ADJ|WORD|DRUG|PURPOSE|FORM|SCALE|GLUCOSE|sliding|cycle|weight|reading|amount|window|out",
@@ -30,9 +33,11 @@ define(
 # Prose with no dose, count or time in it. It ends on a word of substance, so "and" and "at" stay free.
 define(
     "TOPIC",
-    """(a|the|all|SIDE){0,3} (<READING>|<THING>) s?
+    """(a|the|all|SIDE){0,3} (<READING>|<THING>|COUNT (CARE|NOUN)) s?
     ( ((and|or|slash|of|in|on|from|with|is|to (?=PURPOSE)|comma (?=CONDITION|or)) or?)? (a|the|SIDE){0,2}
-      (<READING>|<THING>) s? | to (?=ADJ) ADJ (?=CONDITION) ){0,12}""",
+      (<READING>|<THING>) s? | to (?=ADJ) ADJ (?=CONDITION) | (?<=NOUN|BODY) <ADVICE> (?= <MARK>|$|PRN|FREQUENCY|PERIODLY|ONCE|every|or|and)
+    | (?<=WORD) (for|COMPARE|for COMPARE) (NUMBER|a) PERIOD
+    | (?<=CONDITION) open (SCALE|CONDITION SCALE)? (NUMBER|SLASHED) (MEASURE|on SCALE)? close ){0,12}""",
 )
 
 
@@ -40,6 +45,8 @@ class Note(NamedTuple):
     text: str
     closed: bool = False  # Its end is certain, so the direction may go on after it with no full stop.
     timed: bool = False  # It has a time in it, which the dose's own could be mistaken for.
+    lasts: bool = False  # It ends in a length of time, which may be the dose's own.
+    forbids_days: bool = False  # "Not every night" can only go with a dose as needed.
     varies: bool = False  # It lets the dose or its timing change.
     loose: bool = False  # It has no word that marks it as a remark.
 
@@ -59,14 +66,17 @@ def has(terms: Terms, *kinds: str) -> bool:
 def wording(terms: Iterable[Term]) -> str:
     """The terms in plain words, in the source's order."""
     words: list[str] = []
-    one = False
+    one, number = False, None
     for term in terms:
-        if term.kind in ("PERIOD", "d"):
+        if number and term.kind in ("UNIT", "COUNT", "dose"):
+            words.append(unit_table()[term.value].plural if number.max > 1 else term.value)
+        elif term.kind in ("PERIOD", "d"):
             words.append(
                 term.value if one else term.text if term.text.endswith(term.value) else f"{term.value}s"
             )
         elif term.kind not in ("s", "please"):
             words.append(term.text)
+        number = term.value if term.kind == "NUMBER" else None
         one = term.text in ("1", "a", "an", "every", "each", "per", "/")
     return re.sub(r" ?/ ?| ([,:)%])|(\() ", lambda match: match[1] or match[2] or "/", " ".join(words))
 

@@ -1,13 +1,18 @@
 """Rules for how often, and on which days."""
 
-from rxlucid.directions.dosage import DAILY, ONE, WEEK, Cause, Frequency, Range
-from rxlucid.directions.grammar.amounts import dose_meaning
+from rxlucid.core.routes import Route
+from rxlucid.directions.dosage import DAILY, ONE, WEEK, Amount, Cause, Duration, Frequency, Range
+from rxlucid.directions.grammar.amounts import Dose, dose_meaning
+from rxlucid.directions.grammar.lengths import Length
 from rxlucid.directions.grammar.matcher import DoubtError, Meaning, Role, define, plain, rule
 from rxlucid.directions.grammar.moments import daypart_moment
-from rxlucid.directions.grammar.shared import amount_of, counted, every, first, has, period_of
+from rxlucid.directions.grammar.shared import amount_of, amounts_in, counted, every, first, has, period_of
 from rxlucid.directions.lexicon import Terms
 
 ONCE_A_DAY = Frequency(ONE, ONE, "day")
+EVERY_OTHER_DAY = Frequency(None, Range(2, 2), "day")
+DAYS_BETWEEN = "on the days in between"
+USUAL_HOURS = {4, 6, 8, 12}
 OTHER_DAYS = ("other days",)
 SHORTEST_PLAIN_HOURS = 4  # "6 hourly" is an interval; "2 hourly" may be a dose of 2.
 
@@ -55,8 +60,6 @@ def _bare_dose(terms: Terms) -> Meaning:
 @rule("(^|(?<=take)|(?<=VERB)) NUMBER (times|x) <PER>", dosed=False)
 def _times_where_a_dose_belongs(terms: Terms) -> Meaning | list[Meaning]:
     number = terms[0].value
-    if number.style == "twin" and terms[1].kind == "times":  # "Take 2 two times a day"
-        return [_bare_dose(terms), _times_in_period(terms)]
     if number.style == "dashed" or (terms[1].kind == "x" and number.max > 1):
         raise DoubtError("can be the dose, or how often to take it")
     return _times_in_period(terms)
@@ -93,7 +96,9 @@ def _uk_qd(terms: Terms) -> Meaning:
     raise DoubtError("can mean once a day, or 4 times a day")
 
 
-@rule("<UP_TO> ((FREQUENCY|od|qd|ONCE) <OR_TO>)? FREQUENCY | <UP_TO> qd | (upto|max) od")
+@rule(
+    "<UP_TO> ((FREQUENCY|od|qd|ONCE) <OR_TO>)? FREQUENCY | <UP_TO> qd | (upto|max) od | FREQUENCY max <END>"
+)
 def _latin(terms: Terms) -> Meaning:
     return Role.FREQUENCY, Frequency(_times(terms), ONE, "day")
 
@@ -122,6 +127,21 @@ plain("od", Role.OD)
 @rule("x? <N> hourly intervals?", dosed=True)
 def _interval(terms: Terms) -> Meaning:
     return Role.FREQUENCY, Frequency(None, *_period(terms))
+
+
+@rule("every NUMBER (?=PRN) | ROUTE every NUMBER (?= PRN|x|for|<MARK>|$)", locale="us")
+def _hours_left_out(terms: Terms) -> list[Meaning]:
+    """In "q6 prn" and "po q12", hours are the one unit in use."""
+    hours, routes = counted(terms[-1]), [(Role.ROUTE, term.value) for term in every(terms, "ROUTE")]
+    if not {hours.min, hours.max} <= USUAL_HOURS or any(route is not Route.ORAL for _, route in routes):
+        raise DoubtError("does not say minutes, hours or days", Cause.INCOMPLETE)
+    return [*routes, (Role.FREQUENCY, Frequency(None, hours, "hour"))]
+
+
+@rule("every UK_SPAN", locale="uk")
+def _uk_interval(terms: Terms) -> Meaning:
+    count, unit = terms[1].value
+    return Role.FREQUENCY, Frequency(None, Range(count, count), unit)
 
 
 @rule("upto (<EVERY> <N> <PERIOD> | <N> hourly | <EVERY> PERIOD | hourly)")
@@ -193,6 +213,8 @@ def _days_in_period(terms: Terms) -> Meaning | list[Meaning]:
         return Role.CONDITION, "for " + " ".join(
             term.text for term in terms if term.kind not in ("for", "on")
         )
+    if (counted_unit.value, terms[-1].value) == ("week", "month"):
+        return [(Role.DURATION, Length(Duration(days.min, days.max, "week"))), (Role.CYCLE, "of each month")]
     if counted_unit.value not in ("day", "night") or terms[-1].value not in ("week", "month"):
         raise DoubtError("is no count of days in a week or month", Cause.UNPLACED_WORDS)
     if terms[-1].value == "week" and days.max > len(WEEK):
@@ -239,5 +261,41 @@ def _every_other_weekday(terms: Terms) -> list[Meaning]:
     return [(Role.FREQUENCY, Frequency(None, Range(2, 2), "week")), (Role.WEEKDAYS, _weekdays(terms))]
 
 
+define("PLAIN_DOSE", "NUMBER (UNIT|COUNT)?")
+
+
+@rule("<PLAIN_DOSE> (and|slash) <PLAIN_DOSE> every other PERIOD (?!NUMBER)", dosed=False, doses=True)
+@rule(
+    "<PLAIN_DOSE> PERIODLY? alternate with <PLAIN_DOSE> (PERIODLY|every other? PERIOD)",
+    dosed=False,
+    doses=True,
+)
+@rule(
+    "alternate (REL|with)? <PLAIN_DOSE> (and|with) <PLAIN_DOSE> (PERIODLY|every other? PERIOD)",
+    dosed=False,
+    doses=True,
+)
+def _alternating(terms: Terms) -> list[Meaning]:
+    """20 mg and 10 mg on alternate days."""
+    one, other = amounts_in(terms)
+    if (
+        one.max == other.max
+        or not one.min
+        or not other.min
+        or any(term.value != "day" for term in every(terms, *_PERIODS))
+    ):
+        raise DoubtError("is no pair of doses for alternate days")
+    one = Amount(one.min, one.max, one.unit or other.unit)
+    every_other: Meaning = (Role.FREQUENCY, EVERY_OTHER_DAY)
+    second: list[Meaning] = [
+        (Role.ALSO, None),
+        (Role.DOSE, Dose(other)),
+        every_other,
+        (Role.CONDITION, DAYS_BETWEEN),
+    ]
+    return [(Role.DOSE, Dose(one)), every_other, *second]
+
+
+plain("daysbetween", Role.CONDITION, DAYS_BETWEEN)
 plain("(on|for)? otherdays", Role.WEEKDAYS, OTHER_DAYS)
 plain("REDUNDANT", Role.ONLY, "weekdays")
