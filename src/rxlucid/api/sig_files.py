@@ -17,7 +17,30 @@ from rxlucid.directions.schedule import TIMES, ScheduleRow
 
 Answered = tuple[Order, Result]
 
-COLUMNS = ["status", "label", "problems", "suggestion", "steps", "dose_min", "dose_max", "dose_unit", "per_day_min", "per_day_max", "days", "route", "as_needed", "max_per_day", "max_per_day_unit", "daily_dose_min", "daily_dose_max", "days_supply", "drug_checked", "verification", "differences", "schedule"]
+COLUMNS = [
+    "status",
+    "label",
+    "problems",
+    "suggestion",
+    "steps",
+    "dose_min",
+    "dose_max",
+    "dose_unit",
+    "per_day_min",
+    "per_day_max",
+    "days",
+    "route",
+    "as_needed",
+    "max_per_day",
+    "max_per_day_unit",
+    "daily_dose_min",
+    "daily_dose_max",
+    "days_supply",
+    "drug_checked",
+    "verification",
+    "differences",
+    "schedule",
+]
 
 
 @dataclass

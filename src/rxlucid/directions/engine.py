@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from rxlucid.directions.assembly.medicine import Medicine, read_medicine
+from rxlucid.directions.assembly.reading import Flag, Reading
+from rxlucid.directions.assembly.regimen import assemble
 from rxlucid.directions.dosage import Amount, Cause, Ceiling, Dosage, Limit, Problem, ScaleRow, Step
 from rxlucid.directions.grammar import Phrase, Role, parse
-from rxlucid.directions.medicine import Medicine, read_medicine
-from rxlucid.directions.reading import Flag, Reading
-from rxlucid.directions.regimen import assemble
 from rxlucid.directions.render import render
 from rxlucid.directions.scanner import placed_words, scan
 from rxlucid.directions.supply import daily_dose, days_supply

@@ -4,10 +4,10 @@ import math
 import re
 
 from rxlucid.core.units import find_unit
+from rxlucid.directions.assembly.dose import amount_in, is_counted
+from rxlucid.directions.assembly.medicine import Medicine
 from rxlucid.directions.dosage import Amount, Dosage, Step, tidy
-from rxlucid.directions.dose import amount_in, is_counted
 from rxlucid.directions.lexicon import count_table
-from rxlucid.directions.medicine import Medicine
 
 _BOTH_SIDES = re.compile(r"in (each|both) (eye|ear|nostril|nare)")
 _SEVERAL_SITES = re.compile(r"\b(each|both|all|and|eyes|ears|nostrils)\b|\(s\)")

@@ -171,7 +171,7 @@ def _clock(terms: Terms, half: Term | None) -> Moment:
     else:
         value = time.value.max
         hour, minute, padded = (
-            divmod(value, 100) + (True,) if value >= 100 else (int(value), round(value % 1 * 100), False)
+            (*divmod(value, 100), True) if value >= 100 else (int(value), round(value % 1 * 100), False)
         )
         if time.value.min != value or (value % 1 and minute not in (15, 30, 45)):
             raise DoubtError("is no single time of day")

@@ -2,8 +2,8 @@
 
 from rxlucid.core.routes import Route, route_table
 from rxlucid.core.units import convert, unit_table
+from rxlucid.directions.assembly.draft import Draft
 from rxlucid.directions.dosage import DAILY, ONE, Amount, Cause, Frequency, Range, Step, tidy
-from rxlucid.directions.draft import Draft
 from rxlucid.directions.grammar import Phrase, Role
 from rxlucid.directions.lexicon import count_table, verb_table
 
@@ -205,7 +205,7 @@ def settle_route_and_verb(draft: Draft, form_verb: str | None) -> None:
     count = count_table().get(unit)
     verb = verb_table()[step.verb] if step.verb else None
     if verb and verb.route and step.route in (None, Route.ORAL):
-        draft.on_route(Phrase(Role.ROUTE, verb.route, ()))
+        draft.set_route(Phrase(Role.ROUTE, verb.route, ()))
     route, where = step.route, given.get(Role.ROUTE) or draft.place
     if route and count and count.routes and route not in count.routes:
         flag(

@@ -3,18 +3,19 @@
 from itertools import pairwise
 
 from rxlucid.core.units import convert
-from rxlucid.directions import dose as doses
-from rxlucid.directions.ceilings import settle_limits, settle_scale
+from rxlucid.directions.assembly import dose as doses
+from rxlucid.directions.assembly.ceilings import settle_limits, settle_scale
+from rxlucid.directions.assembly.draft import Draft
+from rxlucid.directions.assembly.fill import fill
+from rxlucid.directions.assembly.medicine import Medicine, check_against, check_named, fill_from
+from rxlucid.directions.assembly.reading import Reading
+from rxlucid.directions.assembly.segments import cut
+from rxlucid.directions.assembly.succession import after_as_condition, put_in_order
+from rxlucid.directions.assembly.timetable import gather_moments, settle_timing
 from rxlucid.directions.dosage import DAILY, WEEK, Amount, Cause, Step
-from rxlucid.directions.draft import Draft
 from rxlucid.directions.grammar import Phrase, Role
 from rxlucid.directions.grammar.shared import has
 from rxlucid.directions.grammar.timing import OTHER_DAYS
-from rxlucid.directions.medicine import Medicine, check_against, check_named, fill_from
-from rxlucid.directions.order import after_as_condition, put_in_order
-from rxlucid.directions.reading import Reading
-from rxlucid.directions.segments import cut
-from rxlucid.directions.timetable import gather_moments, settle_timing
 
 _WHOLE_DIRECTION = frozenset({Role.LIMIT, Role.SCALE, Role.SUPPLY, Role.ENDING, Role.WEIGHT})
 _WORDED = (Role.AND, Role.ALSO)
@@ -23,7 +24,7 @@ _WORDED = (Role.AND, Role.ALSO)
 def assemble(reading: Reading, medicine: Medicine | None) -> None:
     """Fill `reading.dosage`, and flag all that stands in the way."""
     dosage = reading.dosage
-    drafts = [Draft(reading, phrases, joint) for joint, phrases in cut(reading)]
+    drafts = [fill(reading, phrases, joint) for joint, phrases in cut(reading)]
     for draft in drafts:
         if draft.moments:
             gather_moments(draft)
@@ -87,10 +88,8 @@ def _settle(draft: Draft, before: Draft | None, medicine: Medicine | None) -> No
         if draft.given.keys() - {Role.PAUSE, Role.NOTE, Role.REASON, *_WHOLE_DIRECTION}:
             draft.reading.flag(Cause.AMBIGUOUS, "can belong to the pause, or to the doses", *draft.phrases)
         return
-    if (
-        (before
-        and draft.joint is Role.THEN)
-        or (before and before.step.duration and draft.joint not in _WORDED)
+    if (before and draft.joint is Role.THEN) or (
+        before and before.step.duration and draft.joint not in _WORDED
     ):
         _carry_over(before, draft)
     elif before and Role.DOSE not in draft.given:
@@ -218,7 +217,7 @@ def _without_restatements(drafts: list[Draft]) -> list[Draft]:
         spare = (before if richer is draft else draft).given[Role.DOSE]
         own = [phrase for phrase in before.phrases if richer is before or phrase is not spare]
         new = [phrase for phrase in draft.phrases if richer is draft or phrase is not spare]
-        merged = Draft(draft.reading, [*own, Phrase(Role.FULL_STOP, None, ()), *new], before.joint)
+        merged = fill(draft.reading, [*own, Phrase(Role.FULL_STOP, None, ()), *new], before.joint)
         gather_moments(merged)
         doses.settle_unit(merged)
         kept[-1] = merged

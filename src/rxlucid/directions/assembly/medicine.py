@@ -7,13 +7,13 @@ from rxlucid.core.forms import Form, Strength, form_table, read_product
 from rxlucid.core.knowledge import listed, read_rows
 from rxlucid.core.routes import Route
 from rxlucid.core.units import convert
+from rxlucid.directions.assembly.dose import is_counted, is_swallowed
+from rxlucid.directions.assembly.draft import Draft
+from rxlucid.directions.assembly.reading import Reading
 from rxlucid.directions.dosage import Amount, Cause, Step
-from rxlucid.directions.dose import is_counted, is_swallowed
-from rxlucid.directions.draft import Draft
 from rxlucid.directions.grammar import Phrase, Role
 from rxlucid.directions.grammar.shared import wording
 from rxlucid.directions.lexicon import DATA, count_table, verb_table
-from rxlucid.directions.reading import Reading
 
 STRENGTH_TOLERANCE = 0.02  # Prescribers round: 3.1 mL of 400 mg/5 mL is written as 250 mg.
 # A product for one of these routes is also given by the others.
@@ -81,9 +81,8 @@ def fill_from(medicine: Medicine, draft: Draft) -> None:
         step.route is None
         and step.site is None
         and medicine.route in (Route.OPHTHALMIC, Route.OTIC, Route.NASAL, Route.VAGINAL, Route.SUBLINGUAL)
-    ):
-        if not step.dose or medicine.route in getattr(count_table().get(step.dose.unit), "routes", ()):
-            step.route = medicine.route
+    ) and (not step.dose or medicine.route in getattr(count_table().get(step.dose.unit), "routes", ())):
+        step.route = medicine.route
 
 
 def check_against(medicine: Medicine, reading: Reading, drafts: list[Draft]) -> None:

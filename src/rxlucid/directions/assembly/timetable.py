@@ -1,5 +1,6 @@
 """A step's times of day, doses a day and length, and whether they agree."""
 
+from rxlucid.directions.assembly.draft import Draft
 from rxlucid.directions.dosage import (
     DAILY,
     DAYS_IN,
@@ -13,7 +14,6 @@ from rxlucid.directions.dosage import (
     Step,
     tidy,
 )
-from rxlucid.directions.draft import Draft
 from rxlucid.directions.grammar import Role
 from rxlucid.directions.grammar.moments import Moment
 
@@ -228,10 +228,8 @@ def settle_timing(draft: Draft) -> None:
         )
         if (
             step.per_day is None
-            or (step.per_day.max > len(step.slots)
-            and len(step.when) != len(step.slots))
-            or (step.when[:1]
-            and step.when[0].startswith("and "))
+            or (step.per_day.max > len(step.slots) and len(step.when) != len(step.slots))
+            or (step.when[:1] and step.when[0].startswith("and "))
         ):
             step.slots = ()
     elif step.frequency:

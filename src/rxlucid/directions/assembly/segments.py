@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
+from rxlucid.directions.assembly.draft import LINKS
+from rxlucid.directions.assembly.reading import Reading
 from rxlucid.directions.dosage import Cause
-from rxlucid.directions.draft import LINKS
 from rxlucid.directions.grammar import Phrase, Role
-from rxlucid.directions.reading import Reading
 
 _OPENS_STEP = frozenset({Role.THEN, Role.CHANGE, Role.PAUSE})
 _BEFORE_DOSE = frozenset({Role.VERB, Role.MAY, Role.COURTESY})

@@ -3,11 +3,11 @@
 from itertools import combinations, pairwise
 
 from rxlucid.core.units import convert
+from rxlucid.directions.assembly.draft import Draft
+from rxlucid.directions.assembly.timetable import settle_timing
 from rxlucid.directions.dosage import DAYS_IN, Cause, Step
-from rxlucid.directions.draft import Draft
 from rxlucid.directions.grammar import Role
 from rxlucid.directions.grammar.timing import DAYS_BETWEEN, EVERY_OTHER_DAY, OTHER_DAYS
-from rxlucid.directions.timetable import settle_timing
 
 _WORDED = (Role.AND, Role.ALSO)
 

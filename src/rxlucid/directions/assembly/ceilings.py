@@ -3,11 +3,11 @@
 from dataclasses import replace
 from itertools import pairwise
 
+from rxlucid.directions.assembly.dose import amount_in, is_counted
+from rxlucid.directions.assembly.draft import Draft
+from rxlucid.directions.assembly.reading import Reading
 from rxlucid.directions.dosage import Cause, Limit, Step
-from rxlucid.directions.dose import amount_in, is_counted
-from rxlucid.directions.draft import Draft
 from rxlucid.directions.grammar import Phrase, Role
-from rxlucid.directions.reading import Reading
 
 MOST_DOSES = 12  # A bare ceiling above this is no count of doses, so it is in the dose's own unit.
 

@@ -1,0 +1,128 @@
+"""A step while it is put together."""
+
+from typing import Any
+
+from rxlucid.core.routes import Route
+from rxlucid.directions.assembly.reading import Reading
+from rxlucid.directions.dosage import (
+    DAYS_IN,
+    SINGLE_DOSE,
+    Cause,
+    Duration,
+    Frequency,
+    Step,
+)
+from rxlucid.directions.grammar import Phrase, Role
+from rxlucid.directions.grammar.moments import Moment
+from rxlucid.directions.grammar.shared import has
+from rxlucid.directions.lexicon import verb_table
+
+LINKS = frozenset({Role.AND, Role.ALSO, Role.OR, Role.COMMA, Role.FULL_STOP})
+WORDED_LINKS = {Role.AND: "and", Role.ALSO: "and", Role.OR: "or"}
+SCHEDULING = frozenset({Role.FREQUENCY, Role.WEEKDAYS, Role.MOMENT, Role.DURATION, Role.DOSING_DAYS})
+# After a remark whose end is not marked, these could be part of it.
+NEED_FULL_STOP = frozenset({Role.MOMENT, Role.WEEKDAYS, Role.SITE, Role.ROUTE, Role.CONDITION, Role.HOW})
+NEED_COMMA = NEED_FULL_STOP | SCHEDULING | {Role.DOSE, Role.OD, Role.NEED}
+
+
+class Draft:
+    """A step being put together, with the phrase that gave each part."""
+
+    link: Role | None = None  # What joins the next phrase to the last.
+    last: Phrase | None = None
+    position = 0
+    in_tail = False  # A clause has begun, and what follows it has to stay behind it.
+    after: Phrase | None = None  # "after 2 weeks"
+    single: Phrase | None = None  # "as a single dose"
+    start: Duration | None = None  # "from day 8"
+    total: Phrase | None = None
+    hedge = ""
+    closed = False  # It has had its schedule and then its length.
+    aside = False  # A mark has set what is being read apart from the schedule.
+    opener: Phrase | None = None  # A time or condition that begins a later sentence.
+    opener_link: Role | None = None
+    ends = False  # Something says when the step is over.
+    form: Phrase | None = None  # A unit named apart from the dose: "tabs 1 bd".
+    place: Phrase | None = None
+
+    def __init__(self, reading: Reading, phrases: list[Phrase], joint: Role | None) -> None:
+        self.reading, self.phrases = reading, phrases
+        self.joint = joint  # What joins it to the step before.
+        self.step = Step()
+        self.given: dict[Role, Phrase] = {}
+        self.moments: list[tuple[Role | None, Moment, Phrase]] = []
+
+    @property
+    def is_timed(self) -> bool:
+        step = self.step
+        return bool(
+            step.frequency or self.moments or step.weekdays or step.dosing_days or Role.OD in self.given
+        )
+
+    @property
+    def goes_on(self) -> bool:
+        """Whether the step says that it comes after the others and has no end."""
+        return self.start is not None or "from then on" in self.step.conditions
+
+    def peek(self) -> Phrase | None:
+        return self.phrases[self.position] if self.position < len(self.phrases) else None
+
+    def set(self, name: str, value: Any, phrase: Phrase) -> None:
+        """Fill a field; saying it twice is harmless, and saying two things is a conflict."""
+        old = getattr(self.step, name)
+        if old and old != value:
+            self.clash(phrase)
+        else:
+            setattr(self.step, name, value)
+
+    def clash(self, phrase: Phrase) -> None:
+        self.reading.flag(Cause.CONFLICT, "disagree", self.given.get(phrase.role), phrase)
+
+    def linked(self, text: str) -> str:
+        word = WORDED_LINKS.get(self.link) if self.link and self.last else None
+        text, self.hedge = self.hedge + text, ""
+        return f"{word} {text}" if word else text
+
+    def add_condition(self, text: str) -> None:
+        if text not in self.step.conditions:
+            self.step.conditions += (text,)
+
+    def add_manner(self, text: str) -> None:
+        """It stays on the side of the schedule where the source has it."""
+        if self.is_timed or self.in_tail:
+            self.add_condition(text)
+        elif text not in self.step.how:
+            self.step.how += (text,)
+
+    def add_note(self, text: str) -> None:
+        dosage = self.reading.dosage
+        if self.joint is None and self.given.keys() <= {Role.NOTE, Role.COURTESY, Role.SUPPLY}:
+            dosage.preface += (text,)
+        elif not self.given.keys().isdisjoint((Role.LIMIT, Role.SCALE, Role.ENDING)):
+            dosage.afterword += (text,)
+        elif text not in self.step.notes:
+            self.step.notes += (text,)
+
+    def set_route(self, phrase: Phrase) -> None:
+        step, route = self.step, phrase.value
+        routes = {step.route, route}
+        if routes == {Route.ORAL, Route.INHALED}:
+            step.route, step.site = Route.INHALED, "by mouth"
+        elif routes in ({Route.ORAL, Route.SUBLINGUAL}, {Route.TOPICAL, Route.TRANSDERMAL}):
+            step.route = Route.SUBLINGUAL if Route.ORAL in routes else Route.TRANSDERMAL
+        elif Route.INJECTION in routes and step.route and routes <= verb_table()["inject"].routes:
+            step.route = route if step.route is Route.INJECTION else step.route
+        else:
+            self.set("route", route, phrase)
+
+
+def is_clause(phrase: Phrase | None) -> bool:
+    return phrase is not None and phrase.role is Role.CONDITION and has(phrase.terms[:1], "if", "until")
+
+
+def days_in(duration: Duration) -> float:
+    return duration.max * DAYS_IN.get(duration.unit, 0)
+
+
+def is_part_of(duration: Duration, period: Frequency) -> bool:
+    return duration != SINGLE_DOSE and 0 < days_in(duration) < period.period_days and period.period_days > 1

@@ -1,0 +1,228 @@
+"""Going through the phrases of one step, and checking that each belongs where it stands."""
+
+from collections.abc import Callable
+
+from rxlucid.directions.assembly import fill_dose, fill_prose, fill_timing
+from rxlucid.directions.assembly.draft import (
+    LINKS,
+    NEED_COMMA,
+    NEED_FULL_STOP,
+    SCHEDULING,
+    WORDED_LINKS,
+    Draft,
+    is_clause,
+    is_part_of,
+)
+from rxlucid.directions.assembly.reading import Reading
+from rxlucid.directions.dosage import (
+    Cause,
+)
+from rxlucid.directions.grammar import Phrase, Role
+from rxlucid.directions.grammar.shared import wording
+
+_AFTER_OR = frozenset({Role.MOMENT, Role.NEED, Role.CONDITION, Role.REASON, Role.HOW, Role.VERB})
+_AFTER_AND = _AFTER_OR | {
+    Role.VERB,
+    Role.NOTE,
+    Role.LIMIT,
+    Role.SUPPLY,
+    Role.SCALE,
+    Role.ENDING,
+    Role.PROBLEM,
+}
+_CAN_QUALIFY = {Role.LIMIT: NEED_FULL_STOP | {Role.SOME_DAYS}, Role.SUPPLY: {Role.CONDITION, Role.SOME_DAYS}}
+_PART_OF_CLAUSE = frozenset({Role.MOMENT, Role.WEEKDAYS, Role.DURATION, Role.SITE})
+_SCOPING = frozenset(
+    {Role.SOME_DAYS, Role.WEEKDAYS, Role.MOMENT, Role.DURATION, Role.FREQUENCY, Role.DOSING_DAYS}
+)
+
+
+def fill(reading: Reading, phrases: list[Phrase], joint: Role | None) -> Draft:
+    draft = Draft(reading, phrases, joint)
+    while draft.position < len(phrases):
+        phrase = phrases[draft.position]
+        draft.position += 1
+        role = phrase.role
+        if role in LINKS:
+            _join(draft, phrase)
+            continue
+        if draft.link or (draft.last and draft.last.role is Role.NOTE):
+            _check_link(draft, phrase)
+        if draft.opener or draft.link or role is Role.VERB:
+            _check_scope(draft, phrase)
+        if draft.in_tail and _continues_clause(draft, phrase):
+            continue
+        if draft.closed and role in SCHEDULING:
+            _check_late(draft, phrase)
+        was_timed = (draft.link or role is Role.VERB) and draft.is_timed
+        _HANDLERS[role](draft, phrase)
+        draft.given.setdefault(role, phrase)
+        if draft.link or role is Role.VERB:
+            draft.aside = bool(was_timed) and (
+                role in (Role.HOW, Role.DEVICE, Role.VERB, Role.SITE)
+                or (role is Role.MOMENT and phrase.value.nature == "food")
+            )
+        if role is not Role.COURTESY and role is not Role.HEDGE:
+            draft.last, draft.link = phrase, None
+    if draft.link in WORDED_LINKS or draft.hedge:
+        reading.flag(Cause.INCOMPLETE, "leads to nothing", phrases[-1])
+    return draft
+
+
+def _join(draft: Draft, phrase: Phrase) -> None:
+    if phrase.role is Role.OR and (draft.link in WORDED_LINKS or draft.last is None):
+        draft.reading.flag(Cause.AMBIGUOUS, "offers a choice that is not clear", phrase)
+    if phrase.role is Role.ALSO and len(phrase.terms) > 1 and Role.DOSE not in draft.given:
+        draft.reading.flag(Cause.INCOMPLETE, "is extra to a dose that is not given", phrase)
+    if draft.link is None or (draft.link not in WORDED_LINKS and phrase.role is not Role.COMMA):
+        draft.link = phrase.role
+
+
+def _check_link(draft: Draft, phrase: Phrase) -> None:
+    last, link, role = draft.last, draft.link, phrase.role
+    if last is None or Role.PROBLEM in (role, last.role):
+        return
+    if link is Role.OR and (role not in _AFTER_OR or last.role is Role.NOTE):
+        draft.reading.flag(Cause.AMBIGUOUS, "offers a choice of two directions", last, phrase)
+    elif link in (Role.AND, Role.ALSO) and role not in _AFTER_AND and last.role is not Role.NOTE:
+        if role not in (Role.MAY, Role.HEDGE, Role.COURTESY) and last.role is not Role.VERB:
+            draft.reading.flag(Cause.AMBIGUOUS, 'are joined by "and", but not to a dose', last, phrase)
+    elif last.role in (Role.LIMIT, Role.SUPPLY) and link is not Role.FULL_STOP:
+        if (role in _CAN_QUALIFY[last.role] and link is not Role.COMMA) or (
+            last.role is Role.SUPPLY and role in SCHEDULING and draft.is_timed
+        ):
+            draft.reading.flag(Cause.AMBIGUOUS, "can belong together, or each to the dose", last, phrase)
+    elif last.role is Role.NOTE and not last.value.closed and link is not Role.FULL_STOP:
+        if role in (NEED_FULL_STOP if link is Role.COMMA else NEED_COMMA):
+            draft.reading.flag(Cause.AMBIGUOUS, "can belong to the remark, or to the dose", last, phrase)
+
+
+def _check_scope(draft: Draft, phrase: Phrase) -> None:
+    """In "1 daily. On Sundays check your weight", the Sundays are not the dose's."""
+    role, link, last = phrase.role, draft.link, draft.last
+    if link is Role.FULL_STOP or (link and draft.opener_link is not Role.FULL_STOP):
+        draft.opener = None
+    if role in (Role.VERB, Role.NOTE, Role.LIMIT):
+        scopes = (
+            role is Role.VERB
+            and link is None
+            and last is not None
+            and (last.role in (Role.SOME_DAYS, Role.WEEKDAYS) or is_clause(last))
+        )
+        if draft.opener or (scopes and draft.step.verb and draft.step.frequency):
+            draft.reading.flag(
+                Cause.AMBIGUOUS,
+                "can be about the dose, or only about what follows",
+                draft.opener or last,
+                phrase,
+            )
+        draft.opener = None
+    elif link in (Role.FULL_STOP, Role.COMMA) and role in _SCOPING and draft.is_timed and not draft.opener:
+        if role is not Role.MOMENT or phrase.value.nature not in ("food", "manner"):
+            draft.opener, draft.opener_link = phrase, link
+
+
+def _continues_clause(draft: Draft, phrase: Phrase) -> bool:
+    """In "if pain persists on day 3" and "if wheezy at night", the time belongs to the clause."""
+    last = draft.last
+    if draft.link or last is None or last.role is not Role.CONDITION or not last.terms:
+        return False
+    opener = last.terms[0].kind
+    if opener not in ("if", "until", "starting", "start") or phrase.role not in _PART_OF_CLAUSE:
+        return False
+    if phrase.role is Role.DURATION and opener != "if" and not phrase.value.duration.first:
+        return False
+    *others, clause = draft.step.conditions
+    draft.step.conditions = (*others, f"{clause} {wording(phrase.terms)}".rstrip())
+    if phrase.role is not Role.SITE and not draft.is_timed and opener != "if":
+        draft.reading.flag(Cause.AMBIGUOUS, "can belong to the clause, or to the dose", last, phrase)
+    return True
+
+
+def _check_late(draft: Draft, phrase: Phrase) -> None:
+    """A schedule after "... for 4 weeks" may be a next step that has lost its "then"."""
+    role, value = phrase.role, phrase.value
+    if role is Role.FREQUENCY:
+        is_new = (
+            value.period_days > 1
+            and value != draft.step.frequency
+            and not (draft.step.duration and is_part_of(draft.step.duration, value))
+        )
+    elif role is Role.MOMENT:
+        is_new = (
+            bool(value.slot)
+            and draft.last is not None
+            and draft.last.role is not Role.MOMENT
+            and any(one.slot for _, one, _ in draft.moments)
+        )
+    elif role is Role.DURATION:
+        is_new = (
+            value.said == "for"
+            and value.duration.unit != "dose"
+            and draft.last is not None
+            and draft.last.role in SCHEDULING - {Role.DURATION}
+        )
+    else:
+        is_new = True
+    if is_new:
+        draft.reading.flag(
+            Cause.AMBIGUOUS, "can be one step, or two in turn", draft.given.get(Role.DURATION), phrase
+        )
+
+
+def on_problem(draft: Draft, phrase: Phrase) -> None:
+    draft.reading.flag(*phrase.value, phrase)
+
+
+def on_once_only(draft: Draft, phrase: Phrase) -> None:
+    if phrase.role in draft.given and draft.given[phrase.role].value != phrase.value:
+        draft.clash(phrase)
+
+
+def _field(name: str) -> Callable[[Draft, Phrase], None]:
+    return lambda draft, phrase: draft.set(name, phrase.value, phrase)
+
+
+def _read_later(draft: Draft, phrase: Phrase) -> None:
+    """Phrases that belong to the whole direction are read in `regimen`."""
+
+
+_HANDLERS: dict[Role, Callable[[Draft, Phrase], None]] = {
+    Role.CHANGE: _field("lead"),
+    Role.COMPANION: fill_prose.on_clause,
+    Role.CONDITION: fill_prose.on_condition,
+    Role.COURTESY: _read_later,
+    Role.CYCLE: fill_timing.on_cycle,
+    Role.DEVICE: fill_dose.on_device,
+    Role.DIVIDED: on_once_only,
+    Role.DOSE: fill_dose.on_dose,
+    Role.DOSING_DAYS: _field("dosing_days"),
+    Role.DURATION: fill_timing.on_duration,
+    Role.ENDING: _read_later,
+    Role.FREQUENCY: fill_timing.on_frequency,
+    Role.HEDGE: fill_timing.on_hedge,
+    Role.HOW: fill_dose.on_how,
+    Role.LIMIT: _read_later,
+    Role.MAY: fill_dose.on_may,
+    Role.MOMENT: fill_timing.on_moment,
+    Role.NEED: fill_timing.on_need,
+    Role.NOTE: fill_prose.on_note,
+    Role.OD: on_once_only,
+    Role.ONLY: fill_prose.on_only,
+    Role.OWN_CONDITION: fill_prose.on_own_condition,
+    Role.PAUSE: fill_timing.on_pause,
+    Role.PROBLEM: on_problem,
+    Role.REASON: fill_prose.on_reason,
+    Role.ROUTE: Draft.set_route,
+    Role.SCALE: _read_later,
+    Role.SITE: fill_dose.on_site,
+    Role.SOME_DAYS: fill_prose.on_clause,
+    Role.SUPPLY: fill_prose.on_supply,
+    Role.TOTAL: fill_dose.on_total,
+    Role.TRAILING: fill_prose.on_trailing,
+    Role.UNIT: fill_dose.on_unit,
+    Role.VERB: fill_dose.on_verb,
+    Role.WEEKDAYS: _field("weekdays"),
+    Role.WEIGHT: on_once_only,
+    Role.WHAT: _field("what"),
+}

@@ -1,0 +1,169 @@
+"""What the verb, the dose, the site and the manner do to a step."""
+
+from rxlucid.core.routes import Route
+from rxlucid.directions.assembly.draft import NEED_COMMA, WORDED_LINKS, Draft, is_clause
+from rxlucid.directions.assembly.fill_prose import on_reason
+from rxlucid.directions.dosage import (
+    Cause,
+    Equivalent,
+)
+from rxlucid.directions.grammar import Phrase, Role
+from rxlucid.directions.grammar.shared import has, wording
+from rxlucid.directions.lexicon import count_table, verb_table
+from rxlucid.directions.render import total_text
+
+_BEFORE_A_QUANTITY = frozenset(
+    {Role.FREQUENCY, Role.OD, Role.NEED, Role.CONDITION, Role.REASON, Role.SUPPLY, Role.HOW}
+)
+_WORD_FOR_WORD = frozenset({Role.HOW, Role.SITE, Role.MOMENT, Role.CONDITION, Role.DEVICE, Role.REASON})
+
+
+def on_verb(draft: Draft, phrase: Phrase) -> None:
+    step, verb = draft.step, phrase.value
+    if draft.link is Role.OR:
+        _other_use(draft, phrase)
+        return
+    if (step.verb or step.route) and draft.is_timed and _second_instruction(draft, phrase):
+        return
+    joined = draft.link is Role.AND and draft.last is not None and draft.last.role is not Role.NOTE
+    if step.verb and verb != step.verb and joined and not draft.is_timed:
+        step.how += (f"and {verb}",)
+    elif joined and draft.is_timed and (verb != step.verb or draft.peek() is None):
+        draft.reading.flag(Cause.AMBIGUOUS, "can be a second instruction", phrase)
+    elif step.verb is None or (verb_table()[step.verb].general and not verb_table()[verb].general):
+        step.verb = verb
+    elif verb != step.verb and not verb_table()[verb].general:
+        draft.clash(phrase)
+
+
+def _other_use(draft: Draft, phrase: Phrase) -> None:
+    """ "... or use as a soap substitute"."""
+    following, rest = draft.peek(), draft.phrases[draft.position + 1 :]
+    if (
+        following
+        and following.role is Role.HOW
+        and all(one.role in (Role.FULL_STOP, Role.NOTE, Role.SUPPLY) for one in rest)
+    ):
+        draft.add_condition(f"or {phrase.value} {following.value}")
+        draft.position += 1
+    else:
+        draft.reading.flag(Cause.AMBIGUOUS, "offers a choice of two directions", draft.last, phrase)
+
+
+def _second_instruction(draft: Draft, phrase: Phrase) -> bool:
+    """Carry "... and use before exercise" over as a sentence of its own, if it holds no schedule."""
+    end = draft.position
+    while end < len(draft.phrases) and draft.phrases[end].role in _WORD_FOR_WORD:
+        end += 1
+    rest = draft.phrases[draft.position : end]
+    natures = {one.value.nature for one in rest if one.role is Role.MOMENT}
+    if not rest or (end < len(draft.phrases) and draft.phrases[end].role in NEED_COMMA):
+        return False
+    same_verb = phrase.value == draft.step.verb or (verb_table()[phrase.value].general and not draft.link)
+    says_when = (
+        "event" in natures
+        or any(one.role in (Role.CONDITION, Role.REASON) for one in rest[1:])
+        or draft.link is Role.AND
+    )
+    if natures - {"event", "food", "manner"} or (same_verb and not says_when and not is_clause(rest[0])):
+        return False
+    also = "also " if draft.link in WORDED_LINKS else ""
+    draft.add_note(f"{also}{phrase.value} {wording(term for one in rest for term in one.terms)}")
+    draft.reading.dosage.open_ended |= "event" in natures
+    draft.position = end
+    return True
+
+
+def on_may(draft: Draft, phrase: Phrase) -> None:
+    following = draft.peek()
+    if following is None or following.role is not Role.VERB or Role.DOSE in draft.given or draft.is_timed:
+        if following and following.role is Role.VERB and draft.is_timed:
+            draft.position += 1
+            if _may_instruction(draft, following):
+                return
+        draft.reading.flag(Cause.UNPLACED_WORDS, "does not say what is allowed", phrase)
+    draft.step.lead = "may"
+
+
+def _may_instruction(draft: Draft, verb: Phrase) -> bool:
+    rest = draft.phrases[draft.position : draft.position + 1]
+    if not rest or rest[0].role not in (Role.HOW, Role.MOMENT) or getattr(rest[0].value, "slot", None):
+        return False
+    draft.position += 1
+    draft.add_note(f"may {verb.value} {wording(rest[0].terms)}")
+    return draft.peek() is None or draft.phrases[draft.position].role in (Role.FULL_STOP, Role.NOTE)
+
+
+def on_dose(draft: Draft, phrase: Phrase) -> None:
+    step, dose = draft.step, phrase.value
+    step.dose, step.equivalent, step.looks, step.either = dose[:4]
+    if (
+        draft.joint is None
+        and draft.last
+        and draft.last.role not in (Role.VERB, Role.NOTE)
+        and draft.last.value != "at first"
+        and not draft.given.keys().isdisjoint(_BEFORE_A_QUANTITY)
+    ):
+        unit = dose.amount.unit
+        if unit not in ("mg", "mcg", "unit") and not (
+            unit and unit not in ("g", "mL") and dose.amount.max <= 4 and count_table().get(unit)
+        ):
+            draft.reading.flag(Cause.AMBIGUOUS, "can be the dose, or the quantity to supply", phrase)
+
+
+def on_unit(draft: Draft, phrase: Phrase) -> None:
+    step, unit = draft.step, phrase.value.value
+    if unit in ("spray", "application") and (draft.last is None or draft.last.role is Role.NOTE):
+        step.verb = step.verb or ("spray" if unit == "spray" else "apply")
+        draft.given[Role.VERB] = phrase
+    elif unit in ("inhalation", "injection") and step.dose and step.dose.unit not in (None, unit):
+        draft.set_route(Phrase(Role.ROUTE, Route.INHALED if unit == "inhalation" else Route.INJECTION, ()))
+    elif draft.form and draft.form.value.value != unit:
+        draft.clash(phrase)
+    else:
+        draft.form = phrase
+
+
+def on_site(draft: Draft, phrase: Phrase) -> None:
+    step, site = draft.step, phrase.value
+    is_local = (
+        step.verb == "apply" or (site.route and step.dose and step.dose.unit) or step.route is Route.TOPICAL
+    )
+    if site.as_reason and not is_local:
+        on_reason(draft, Phrase(Role.REASON, site.as_reason, ()))
+        return
+    if step.site and draft.link is None and draft.last and draft.last.role is Role.SITE:
+        step.site += f" {site.text}"
+    else:
+        draft.set("site", site.text, phrase)
+    draft.place = phrase
+    if site.route:
+        draft.set("route", site.route, phrase)
+
+
+def on_device(draft: Draft, phrase: Phrase) -> None:
+    text, route = phrase.value
+    if draft.is_timed and is_clause(draft.peek()):
+        draft.add_condition(text)
+    elif text not in draft.step.how:
+        draft.step.how += (text,)
+    if route:
+        draft.set_route(Phrase(Role.ROUTE, route, phrase.terms))
+
+
+def on_how(draft: Draft, phrase: Phrase) -> None:
+    text = phrase.value if phrase.value.startswith("and ") else draft.linked(phrase.value)
+    if has(phrase.terms, "CARE") and draft.is_timed:
+        draft.reading.flag(Cause.AMBIGUOUS, "is a second instruction with a schedule of its own", phrase)
+    draft.add_manner(text)
+
+
+def on_total(draft: Draft, phrase: Phrase) -> None:
+    step, (amount, scope) = draft.step, phrase.value
+    if step.dose and not draft.is_timed and scope in (None, "total") and amount.unit != step.dose.unit:
+        draft.set("equivalent", Equivalent(amount, scope), phrase)
+    elif draft.total and draft.total.value != phrase.value:
+        draft.clash(phrase)
+    else:
+        draft.total = phrase
+        draft.add_condition(f"({total_text(amount, scope)})")

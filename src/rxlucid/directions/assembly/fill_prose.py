@@ -1,0 +1,179 @@
+"""What reasons, conditions and remarks do to a step."""
+
+from rxlucid.directions.assembly.draft import LINKS, SCHEDULING, WORDED_LINKS, Draft
+from rxlucid.directions.dosage import (
+    Cause,
+)
+from rxlucid.directions.grammar import Phrase, Role
+from rxlucid.directions.grammar.shared import has
+
+_BEFORE_LOOSE_REMARK = SCHEDULING | {
+    Role.OD,
+    Role.NEED,
+    Role.NOTE,
+    Role.REASON,
+    Role.HOW,
+    Role.DEVICE,
+    Role.CONDITION,
+}
+_RESTRICTED_BY_ONLY = {
+    Role.DOSE: "dose",
+    Role.ROUTE: "route",
+    Role.SITE: "site",
+    Role.FREQUENCY: "frequency",
+    Role.OD: "frequency",
+    Role.DOSING_DAYS: "frequency",
+    Role.WEEKDAYS: "weekdays",
+    Role.NEED: "as_needed",
+    Role.REASON: "reason",
+    Role.DURATION: "duration",
+}
+
+
+def on_reason(draft: Draft, phrase: Phrase) -> None:
+    step, text = draft.step, phrase.value
+    if step.reason and (text == step.reason or step.reason.startswith(f"{text} ")):
+        return
+    if step.reason and draft.last and draft.last.role is Role.REASON and not draft.in_tail:
+        step.reason += f" {draft.linked(text)}"
+    elif step.reason or draft.in_tail or draft.link is Role.OR:
+        draft.add_condition(draft.linked(text))
+    else:
+        step.reason = text
+
+
+def on_condition(draft: Draft, phrase: Phrase) -> None:
+    opener = phrase.terms[0].kind if phrase.terms else ""
+    if opener == "if" and draft.link is Role.FULL_STOP and draft.is_timed:
+        draft.reading.flag(Cause.INCOMPLETE, "is a condition with nothing to do", phrase)
+    if opener == "thereafter" and draft.step.duration:
+        draft.reading.flag(
+            Cause.CONFLICT, "gives a step both an end and none", draft.given.get(Role.DURATION), phrase
+        )
+    draft.ends |= opener == "until" or phrase.value == "at first"
+    draft.reading.dosage.open_ended |= draft.link is Role.OR and opener != "until"
+    if opener == "STANDING" and draft.link is None and draft.last and draft.last.role is Role.DURATION:
+        draft.step.conditions = (phrase.value, *draft.step.conditions)  # "for 2 weeks at a time"
+        return
+    draft.add_condition(draft.linked(phrase.value))
+    draft.in_tail |= opener in ("if", "until", "starting", "start") or draft.link in WORDED_LINKS
+
+
+def on_own_condition(draft: Draft, phrase: Phrase) -> None:
+    if draft.is_timed or draft.step.as_needed or draft.step.conditions or draft.step.duration:
+        draft.reading.flag(
+            Cause.AMBIGUOUS, "can say when to take the dose, or when to follow the advice", phrase
+        )
+    on_clause(draft, phrase)
+
+
+def on_clause(draft: Draft, phrase: Phrase) -> None:
+    draft.add_condition(draft.linked(phrase.value))
+    draft.in_tail = True
+
+
+def on_only(draft: Draft, phrase: Phrase) -> None:
+    ahead = [one for one in draft.phrases[draft.position : draft.position + 2] if one.role is not Role.VERB]
+    forward = ahead and (
+        draft.link or draft.last is None or ahead[0].role in (Role.NEED, Role.MOMENT, Role.WEEKDAYS)
+    )
+    if (
+        ahead
+        and ahead[0].role is Role.MOMENT
+        and draft.link is None
+        and draft.last
+        and draft.last.role in (Role.DURATION, Role.MOMENT, Role.SITE)
+    ):
+        forward = False
+    target = ahead[0] if forward else draft.last
+    if target and not phrase.value and _restrict_wording(draft, target, bool(forward)):
+        return
+    part = phrase.value or (target and _RESTRICTED_BY_ONLY.get(target.role))
+    if not part:
+        draft.reading.flag(Cause.UNPLACED_WORDS, "does not say what it restricts", phrase)
+    elif part not in draft.step.only:
+        draft.step.only = tuple(sorted((*draft.step.only, part)))
+
+
+def _restrict_wording(draft: Draft, target: Phrase, forward: bool) -> bool:
+    """Where a phrase is carried over in words, "only" goes with those words."""
+    step = draft.step
+    if target.role not in (Role.MOMENT, Role.CONDITION, Role.SOME_DAYS, Role.HOW):
+        return False
+    if forward:
+        draft.hedge = "only "
+    elif draft.moments and draft.moments[-1][2] is target:
+        place = next(
+            (place for place, (_, one, _) in enumerate(draft.moments) if one.slot and target.value.slot),
+            -1,
+        )
+        link, moment, source = draft.moments[place]
+        draft.moments[place] = (link, moment._replace(text=f"only {moment.text}", bare=None), source)
+    elif step.conditions:
+        step.conditions = (*step.conditions[:-1], f"{step.conditions[-1]} only")
+    else:
+        return False
+    return True
+
+
+def on_note(draft: Draft, phrase: Phrase) -> None:
+    note = phrase.value
+    if draft.link is None and draft.last and len(phrase.terms) == 1 and not (note.closed or note.loose):
+        draft.reading.flag(Cause.UNPLACED_WORDS, "known, but with no clear place in the direction", phrase)
+    if note.lasts and draft.link in (None, Role.AND) and draft.last and not draft.step.duration:
+        draft.reading.flag(
+            Cause.AMBIGUOUS, "can say how long the doses last, or how long the advice does", phrase
+        )
+    if (
+        note.forbids_days
+        and not draft.step.as_needed
+        and (
+            draft.step.frequency
+            or draft.step.weekdays
+            or any(one.slot for _, one, _ in draft.moments)
+            or not draft.step.dose
+        )
+    ):
+        draft.reading.flag(Cause.CONFLICT, "forbids a schedule, and so changes the dose's own", phrase)
+    if note.timed and not draft.is_timed:
+        draft.reading.flag(Cause.AMBIGUOUS, "holds a time or condition that may be the dose's own", phrase)
+    if note.loose and draft.link in WORDED_LINKS and draft.last:
+        if draft.last.role is Role.HOW:  # "as a soap substitute and moisturiser"
+            draft.add_manner(draft.linked(note.text))
+            return
+        draft.reading.flag(Cause.UNPLACED_WORDS, "is joined to nothing of its kind", phrase)
+    is_heading = draft.last is None and (following := draft.peek()) is not None and following.role in LINKS
+    if (
+        note.loose
+        and not draft.link
+        and not is_heading
+        and not (draft.last and draft.last.role in _BEFORE_LOOSE_REMARK and phrase.terms[0].kind != "WORD")
+    ):
+        draft.reading.flag(Cause.UNPLACED_WORDS, "known, but with no clear place in the direction", phrase)
+    draft.reading.dosage.open_ended |= note.varies
+    draft.add_note(note.text)
+
+
+def on_supply(draft: Draft, phrase: Phrase) -> None:
+    if not (draft.is_timed or draft.step.as_needed or draft.step.conditions) and has(
+        phrase.terms, "PERIODLY", "WEEKDAY", "every"
+    ):
+        draft.reading.flag(
+            Cause.AMBIGUOUS, "can be how often it is taken, or how often it is dispensed", phrase
+        )
+
+
+def on_trailing(draft: Draft, phrase: Phrase) -> None:
+    step, last = draft.step, draft.last.role if draft.last and draft.link in (None, Role.COMMA) else None
+    if last is Role.NOTE and step.notes and not draft.reading.dosage.afterword:
+        step.notes = (*step.notes[:-1], f"{step.notes[-1]} {phrase.value}")
+    elif last is Role.REASON and step.reason and not step.conditions:
+        step.reason += f" {phrase.value}"
+    elif (
+        (last in _BEFORE_LOOSE_REMARK - {Role.NOTE} or draft.link is Role.AND)
+        and (draft.is_timed or step.as_needed or step.conditions)
+        and not step.notes
+    ):
+        draft.add_condition(draft.linked(phrase.value))
+    else:
+        draft.reading.flag(Cause.UNPLACED_WORDS, "known, but with no clear place in the direction", phrase)

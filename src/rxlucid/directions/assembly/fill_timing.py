@@ -1,0 +1,165 @@
+"""What frequencies, times and lengths do to a step."""
+
+from rxlucid.directions.assembly.draft import WORDED_LINKS, Draft, days_in, is_clause, is_part_of
+from rxlucid.directions.dosage import (
+    DAILY,
+    ONE,
+    Amount,
+    Cause,
+    Frequency,
+    Limit,
+    Step,
+)
+from rxlucid.directions.grammar import Phrase, Role
+from rxlucid.directions.grammar.shared import has, wording
+
+_MANNER = frozenset({Role.HOW, Role.DEVICE, Role.MOMENT, Role.SITE})
+
+
+def on_frequency(draft: Draft, phrase: Phrase) -> None:
+    step, new, old = draft.step, phrase.value, draft.step.frequency
+    duration = step.duration if draft.last and draft.last.role is Role.DURATION else None
+    if duration and new.times is None and draft.is_timed and is_part_of(duration, new):
+        draft.add_condition(wording(phrase.terms))  # "for 5 days each month"
+        draft.reading.dosage.open_ended = True
+    elif old is None or old == new:
+        step.frequency = new
+        trails = (
+            len(phrase.terms) == 1
+            and new.period_days > 1
+            and not step.weekdays
+            and any(one.slot for _, one, _ in draft.moments)
+        )
+        if trails and (draft.reading.locale == "uk" or draft.link is Role.FULL_STOP):
+            draft.reading.flag(
+                Cause.AMBIGUOUS, "can be how often it is taken, or how often it is dispensed", phrase
+            )
+    elif new.times and new.times.min == 0 and not (old.times and old.times.min == 0):
+        _limit_doses(draft, new)
+    elif old.times and old.times.min == 0 and new.times is None and new != DAILY:
+        step.frequency = new
+        _limit_doses(draft, old)
+    elif old.per_day == new.per_day:  # The one that says more stays.
+        step.frequency = new if new.unit == "hour" or old == DAILY else old
+    elif new == DAILY and old.period_days <= 1:
+        pass
+    elif old.times and old.period_days == 1 and new.times is None and new.period_days == 2:
+        step.dosing_days = new
+    else:
+        draft.clash(phrase)
+
+
+def _limit_doses(draft: Draft, ceiling: Frequency) -> None:
+    assert ceiling.times
+    limit = Limit(ceiling.times.max, "dose", ceiling.period_days)
+    if limit not in draft.reading.dosage.limits:
+        draft.reading.dosage.limits += (limit,)
+
+
+def on_moment(draft: Draft, phrase: Phrase) -> None:
+    step, moment, last = draft.step, phrase.value, draft.last
+    if draft.hedge:
+        moment, draft.hedge = moment._replace(text=draft.hedge + moment.text, bare=None), ""
+    if moment.may_hide_dose and step.dose is None:
+        draft.reading.flag(Cause.AMBIGUOUS, "can be a time, or a dose and a time", phrase)
+    follows_reason = last is not None and last.role is Role.REASON and draft.link is None
+    is_late = draft.in_tail or step.as_needed or step.reason or step.duration
+    following = draft.peek()
+    alone = following is None or following.role not in (Role.AND, Role.MOMENT, Role.COMMA, Role.OR)
+    if (
+        (moment.nature == "event" and is_late)
+        or (moment.nature == "food" and is_late and is_clause(following))
+        or (moment.nature in ("meals", "manner") and ((follows_reason and alone) or draft.in_tail))
+        or (moment.slot and follows_reason and step.frequency and alone and not draft.moments)
+    ):
+        draft.reading.dosage.open_ended |= draft.link in WORDED_LINKS
+        draft.add_condition(draft.linked(moment.text))
+        draft.in_tail = True
+        return
+    if (
+        draft.link in WORDED_LINKS
+        and last
+        and (
+            last.role in (Role.NEED, Role.REASON, Role.CONDITION, Role.DURATION, Role.DOSE)
+            or (last.role is Role.MOMENT and draft.in_tail)
+        )
+    ):
+        draft.reading.flag(Cause.AMBIGUOUS, "can be another dose, or the same one", last, phrase)
+    draft.moments.append((draft.link, moment, phrase))
+
+
+def on_duration(draft: Draft, phrase: Phrase) -> None:
+    step, (duration, said), following = draft.step, phrase.value, draft.peek()
+    if said == "after":
+        draft.after = phrase
+    elif said == "once" and following and following.role is Role.MOMENT and following.value.slot:
+        draft.hedge = "once "
+    elif said == "from":
+        draft.start = duration
+        draft.add_condition(f"from {duration.unit} {duration.first} onward")
+    elif said == "single":
+        draft.single = phrase
+    elif step.duration and step.duration != duration and days_in(step.duration) == days_in(duration) != 0:
+        step.duration = step.duration if step.duration.first else duration  # "x7 days (1 week)"
+    else:
+        if has(phrase.terms, "total") and draft.joint is not None:
+            draft.reading.flag(Cause.AMBIGUOUS, "can be the length of this step, or of all", phrase)
+        if said == "count" and not _counts_doses(step, duration.max):
+            draft.reading.flag(Cause.AMBIGUOUS, "can be doses, days or a quantity", phrase)
+        if said == "bare" and not (draft.is_timed or (phrase.terms[1].text.endswith("s") and step.dose)):
+            draft.reading.flag(Cause.AMBIGUOUS, "can be a length of time, or so many a day", phrase)
+        draft.set("duration", duration, phrase)
+        draft.closed = draft.is_timed
+
+
+def on_need(draft: Draft, phrase: Phrase) -> None:
+    if (
+        draft.aside
+        and draft.link is None
+        and draft.last
+        and draft.last.role in _MANNER
+        and not draft.step.as_needed
+    ):
+        draft.reading.flag(
+            Cause.AMBIGUOUS, "can be about the dose, or about how it is taken", draft.last, phrase
+        )
+    if draft.link in WORDED_LINKS and draft.last and draft.is_timed:
+        draft.step.need_link = WORDED_LINKS[draft.link]
+        draft.reading.dosage.open_ended = True
+    elif draft.link in WORDED_LINKS and draft.last and draft.last.role is Role.CONDITION:
+        draft.add_condition(draft.linked("as needed"))
+        return
+    elif draft.link is Role.OR:
+        draft.reading.flag(Cause.AMBIGUOUS, "offers a choice that is not clear", draft.last, phrase)
+    draft.step.as_needed = True
+
+
+def on_cycle(draft: Draft, phrase: Phrase) -> None:
+    if not (draft.last and draft.last.role is Role.DURATION):
+        draft.reading.flag(Cause.UNPLACED_WORDS, "follows no length of time", phrase)
+    draft.step.conditions = (phrase.value, *draft.step.conditions)
+    draft.reading.dosage.open_ended = True
+
+
+def on_hedge(draft: Draft, phrase: Phrase) -> None:
+    following = draft.peek()
+    if following and following.role is Role.MOMENT:
+        draft.hedge = f"{phrase.value} "
+    else:
+        draft.reading.flag(Cause.UNPLACED_WORDS, "qualifies no time of day", phrase)
+
+
+def on_pause(draft: Draft, phrase: Phrase) -> None:
+    draft.step.dose, draft.step.duration = Amount(0, 0, None), phrase.value
+
+
+def _counts_doses(step: Step, count: float) -> bool:
+    """Whether "x 4" can only count doses: after "weekly" or "every 5 minutes", but not "twice a day"."""
+    frequency = step.frequency
+    if frequency is None or (frequency.times or ONE) != ONE:
+        return False
+    if (
+        frequency.period_days == 1
+    ):  # Doses, days and quantity are then the same, but "daily x 3" may be 3 times.
+        return count > 6 and step.dose is not None and step.dose.min == step.dose.max == 1
+    return count <= 12 if frequency.period_days > 1 else frequency.unit == "minute" and count <= 6

@@ -1,0 +1,51 @@
+"""Rules for notes to the pharmacy: quantities, refills, packaging and billing."""
+
+from rxlucid.directions.dosage import Cause
+from rxlucid.directions.grammar.matcher import DoubtError, Meaning, Role, define, rule
+from rxlucid.directions.grammar.shared import every, first, has, wording
+from rxlucid.directions.lexicon import Terms
+
+
+@rule("NUMBER (FORM|COUNT|DEVICE)? for NOUN (and|comma) NUMBER for NOUN", dosed=True)
+def _where_to_keep(terms: Terms) -> Meaning:
+    """1 for home and 1 for school."""
+    if has(terms, "COUNT") and every(terms, "COUNT")[0].value not in ("pen", "bottle", "tube"):
+        raise DoubtError("can be a dose, or a quantity to supply")
+    return Role.SUPPLY, wording(terms)
+
+
+define("PACKS", "(NUMBER|a) x? (NUMBER x?)? (PERIOD|<ANY_UNIT>|SUPPLY|NOUN|FORM)?")
+define(
+    "TO_PHARMACY",
+    "(<JOIN>{0,4} (SUPPLY|<THING>|<ADVICE>|CODE|<DATE>|only <END>|(?<=on) WEEKDAY|(?<=SUPPLY) (for|atleast)? <SPAN>|QUANTITY (?!NUMBER)|DEVICE|COUNT|PERIODLY (?=SUPPLY|<END>))){0,20}",
+)
+
+
+@rule(
+    "(please? QUANTITY|hash) (colon|hash|of|x|equals){0,2} <PACKS> (SUPPLY|QUANTITY (?!NUMBER)|only|STANDING)?"
+)
+@rule(
+    "NUMBER? REFILL (colon|x|hash|equals)? NUMBER | NUMBER REFILL | for? (NUMBER|a) PERIOD s? (QUANTITY (?! NUMBER)|SUPPLY)"
+)
+@rule(
+    "please? QUANTITY (PERIODLY|<EVERY> PERIOD)? <TO_PHARMACY> | <AFTER_TIMING> PERIODLY (QUANTITY (?! NUMBER)|SUPPLY) <TO_PHARMACY>"
+)
+@rule(
+    "(x? NUMBER x? (?=SUPPLY (<END>|<SPAN>)))? SUPPLY <TO_PHARMACY> | (in|for|via|no|not|if|as|to|on) (a|the|no|is)? PERIODLY? SUPPLY <TO_PHARMACY>"
+)
+@rule(
+    "please? (NOUN|ADJ|WORD|<ADVICE>|is|to|if|no|may|the){1,6} (SUPPLY|QUANTITY (?! NUMBER)) <TO_PHARMACY> | SUPPLY colon (CODE|<TOPIC>){1,3} | CODE (?<=CONDITION CODE)"
+)
+def _supply(terms: Terms) -> Meaning:
+    if has(terms, "CODE") and not all(
+        term.text[0].isalpha() or len(term.text) > 5 for term in every(terms, "CODE")
+    ):
+        raise DoubtError("is a number with no clear meaning", Cause.UNPLACED_WORDS)
+    refill = first(terms, "REFILL")
+    if refill and terms[0].kind == terms[-1].kind == "NUMBER":
+        return Role.SUPPLY, f"dispense {terms[0].text}; refills {terms[-1].text}"
+    if terms[0].kind == "hash":
+        return Role.SUPPLY, f"dispense {wording(terms[1:])}"
+    return Role.SUPPLY, wording(term for term in terms if term.kind not in ("colon", "hash")).replace(
+        "times ", "x "
+    )
