@@ -76,7 +76,7 @@ def test_a_look_alike_is_offered_and_never_substituted():
     assert (drug.kind, drug.ingredients, drug.atc) == (DrugKind.UNKNOWN, (), ())
     assert {"hydroxyzine", "hydralazine"} <= set(drug.near)
     assert resolve("hydroxyzine").near == ()
-    assert "isosorbide mononitrate" in resolve("isosorbide").near
+    assert "ferrous sulfate" in resolve("ferrous").near
 
 
 def test_a_class_has_members_and_no_ingredients():

@@ -103,6 +103,7 @@ def test_an_ingredient_or_brand_that_only_the_site_knows(rrf):
     assert resolve("rxnorm:2").atc == ("S01EX99",)
     assert resolve("Quuxol 0.5% eye drops").atc == ("S01ED01",)
     assert not resolve("Quuxol with foobarin").complete
+    assert not resolve("timolol 10 mg/25 mg").complete
 
 
 def test_the_code_of_a_reused_brand_follows_the_terminology(rrf):

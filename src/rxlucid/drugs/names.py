@@ -54,8 +54,9 @@ def _with_added(drug: Drug, route: Route | None, added: Fingerprint) -> Drug:
 
 def _with_added_names(drug: Drug, route: Route | None, added: Fingerprint) -> Drug:
     """A brand or ingredient that only the site's terminology knows: the whole of the name, or not at all."""
-    product = read_product(drug.input)
-    concept = find_name(drug.input, added) or find_name(product.rest, added)
+    concept = find_name(drug.input, added)
+    if concept is None and drug.kind is DrugKind.UNKNOWN:
+        concept = find_name(read_product(drug.input).rest, added)
     if not concept or "ingredients" not in concept:
         return drug
     return _from_ingredients(drug.input, concept, route)

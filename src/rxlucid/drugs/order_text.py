@@ -59,8 +59,10 @@ def read_order(text: str) -> Reading:
     if brand and (reading := _read(fold(text[: brand.start(1)]))).drugs:
         # Makers reuse a brand for other ingredients, so those before it win; it can still tell the route.
         named = {name for drug in reading.drugs for name in drug.ingredients}
-        same = [one for one in _read(fold(brand[1])).drugs if set(one.ingredients) == named]
-        return reading._replace(drugs=reading.drugs + same)
+        inside = _read(fold(brand[1]))
+        is_brand = bool(inside.leftover) or any(one.term.is_brand for one in inside.drugs)
+        kept = [one for one in inside.drugs if not is_brand or set(one.ingredients) == named]
+        return reading._replace(drugs=reading.drugs + kept)
     return _read(fold(text))
 
 
@@ -117,7 +119,7 @@ def _without_names(text: str, found: Iterable[Mention]) -> str:
 @cache
 def _salt_hosts() -> dict[str, frozenset[str]]:
     rows = read_rows(DRUG_DATA / "salts.tsv")
-    return {table_key(row["salt"]): frozenset(listed(row["only_of"])) for row in rows if row["only_of"]}
+    return {row["salt"]: frozenset(listed(row["only_of"])) for row in rows if row["only_of"]}
 
 
 def _with_neighbors(found: list[Mention]) -> Iterator[tuple[Mention, Mention, Mention]]:
@@ -130,7 +132,7 @@ def _without_salts(found: list[Mention]) -> list[Mention]:
     result = []
     host = _EDGE
     for _, one, after in _with_neighbors(found):
-        if one.role is Role.DRUG and (hosts := _salt_hosts().get(table_key(one.text))):
+        if one.role is Role.DRUG and (hosts := _salt_hosts().get(" / ".join(one.ingredients))):
             follows = hosts.intersection(host.ingredients) and not one.gap.strip(" ()")
             precedes = hosts.intersection(after.ingredients) and not after.gap.strip(" ()")
             one = one.read_as(Role.PLAIN) if follows or precedes else one
@@ -165,8 +167,8 @@ def _without_asides(found: list[Mention]) -> list[Mention]:
             # "For low potassium" names no second drug; "for warfarin reversal" may, so it is reported.
             one = one.read_as(Role.UNKNOWN if one.role is Role.DRUG and not role_of(one) else Role.PLAIN)
         elif one.role is Role.DRUG and after.role is Role.DERIVES and not after.gap.strip(" -"):
-            one = one.read_as(Role.UNKNOWN)
-        elif one.role is Role.DRUG:
+            one = one.read_as(Role.PLAIN if ordered and role_of(one) else Role.UNKNOWN)
+        elif one.role is Role.DRUG or one.term.label == "carrier":
             ordered = True
         elif one.role is Role.ASIDE:
             aside = ordered
@@ -206,11 +208,13 @@ def _may_be_a_drug(before: Mention, word: Mention, after: Mention, named: Mentio
         case Role.SUFFIX:
             return True
         case Role.PLUS:
-            return named is not None and after.role is not Role.DRUG
+            ends_a_name = named is not None or before.role is Role.NUMBER
+            return ends_a_name and after.role is not Role.DRUG
         case Role.PURPOSE:
             return named is not None and named.term.is_brand
         case Role.SALT:  # On its own, as in "lidocaine / sodium nitrate", it is no drug's salt.
-            return is_joined and after.role is not Role.DRUG
+            leads_a_name = after.role is Role.DRUG and after.gap.isspace()
+            return not leads_a_name and (is_joined or (word.gap == "-" and _begins_a_name(word.text)))
     return False
 
 
@@ -221,8 +225,13 @@ def _is_biologic_suffix(word: Mention, named: Mention) -> bool:
         and word.gap == "-"
         and word.start == named.start + len(named.text) + 1
         and _BIOLOGIC.search(named.ingredients[0]) is not None
-        and not any(name.startswith(word.text) for name in catalog.ingredients())
+        and not _begins_a_name(word.text)
     )
+
+
+def _begins_a_name(word: str) -> bool:
+    """The `acet` of `butalbital-acet` is more likely acetaminophen than an acetate."""
+    return any(name.startswith(word) and name[len(word) :][:1].isalpha() for name in catalog.ingredients())
 
 
 def _abbreviates_brand(word: str, drugs: list[Mention]) -> bool:

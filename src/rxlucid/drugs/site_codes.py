@@ -8,7 +8,7 @@ from rxlucid.drugs import store
 from rxlucid.drugs.lexicon import name_key
 
 KINDS = ("rxnorm", "omop", "ndc-atc")  # Where several know a code, the earlier has the say.
-_NDC_PARTS = re.compile(r"(\d{4,6})[- ](\d{3,4})(?:[- ](\d{1,2}))?")
+_NDC_PARTS = re.compile(r"(\d{4,6})[- ](\d{3,4})(?:[- ](\d{1,2}))?", re.ASCII)
 _LONGEST_CHAIN = 4  # An OMOP id may lead to an NDC, and that to an RxCUI.
 
 Fingerprint = tuple[tuple[str, int, int], ...]
@@ -54,6 +54,8 @@ def _merged(key: str, added: Fingerprint) -> Concept | None:
         for table in reversed(_tables(added)):
             here |= table.get(key, {})
         following = here.pop("see", None)
+        if "ingredients" in merged:
+            here["ingredients"] = sorted({*merged["ingredients"], *here.get("ingredients", ())})
         merged |= here  # The standard concept has the tidier name.
         if following is None:
             break
@@ -62,18 +64,24 @@ def _merged(key: str, added: Fingerprint) -> Concept | None:
 
 
 def _find_ndc(code: str, added: Fingerprint) -> Concept | None:
+    """An NDC's concept, where all the ways to read its digits that the tables know give one drug."""
     if not code.isdigit():
-        candidates = [padded] if (padded := padded_ndc(code)) else []
+        readings = [padded] if (padded := padded_ndc(code)) else []
     elif len(code) == 10:  # Without hyphens, any of its three parts may be the short one.
-        candidates = [f"{code[:place]}0{code[place:]}" for place in (0, 5, 9)]
+        readings = [f"{code[:place]}0{code[place:]}" for place in (0, 5, 9)]
     else:  # A spreadsheet drops the leading zeros.
-        candidates = [code.zfill(11)] if int(code) and len(code) <= 11 else []
-    found = [concept for one in candidates if (concept := _merged(f"ndc:{one}", added))]
-    if not found and len(candidates) == 1:
-        # Packages of one product differ in the last two digits only.
-        keys = {key for table in _tables(added) for key in table.load(f"ndc:{candidates[0][:9]}")}
-        found = [concept for key in sorted(keys) if (concept := _merged(key, added))]
+        readings = [code.zfill(11)] if int(code) and len(code) <= 11 else []
+    keys = [f"ndc:{one}" for one in readings if _merged(f"ndc:{one}", added)]
+    if len(code) == 9 and code.isdigit():  # It may also be a product without its package.
+        keys += _packages(code, added)
+    elif not keys and len(readings) == 1:
+        keys = _packages(readings[0][:9], added)
+    found = [concept for key in keys if (concept := _merged(key, added))]
     return found[0] if found and all(_same_drug(found[0], other) for other in found) else None
+
+
+def _packages(product: str, added: Fingerprint) -> list[str]:
+    return sorted({key for table in _tables(added) for key in table.load(f"ndc:{product}")})
 
 
 def _same_drug(one: Concept, other: Concept) -> bool:

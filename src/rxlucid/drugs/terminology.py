@@ -5,7 +5,7 @@ Each reader gives (key, concept) entries for the store; site_codes.py says what 
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from rxlucid.core.errors import InputError
@@ -17,25 +17,17 @@ _DATE_IN_NAME = re.compile(r"(?<!\d)(?:\d{4}[-_]\d\d[-_]\d\d|\d{8})(?!\d)")
 _COUNTED = {"rxnorm": "rxcuis", "ndc": "ndcs", "omop": "concepts", "snomed": "snomed_codes", "name": "names"}
 
 
-def read_terminology(kind: str, path: PathLike) -> dict[str, Concept]:
+def read_terminology(kind: str, path: PathLike) -> Iterable[tuple[str, Concept]]:
     """The entries of a terminology of one of `KINDS`, from its file, folder or zip file."""
     from rxlucid.drugs.readers import ndc_atc, omop, rxnorm
 
-    readers: dict[str, Callable[[Path], dict[str, Concept]]] = {
-        "rxnorm": rxnorm.read,
-        "ndc-atc": ndc_atc.read,
-        "omop": omop.read,
-    }
-    if kind not in readers:
+    if kind not in KINDS:
         raise InputError(f"{kind!r} is not a kind of terminology", fix=f"Choose one of {', '.join(KINDS)}.")
     if not Path(path).exists():
         raise InputError("does not exist", file=path, fix="Check the path.")
-    entries = readers[kind](Path(path))
-    if not entries:
-        raise InputError(
-            "holds no drug codes", file=path, fix=f"Check that it is a table of the kind {kind}."
-        )
-    return entries
+    if kind == "omop":
+        return omop.read(Path(path))
+    return (rxnorm if kind == "rxnorm" else ndc_atc).read(Path(path)).items()
 
 
 def add_terminology(
@@ -44,7 +36,16 @@ def add_terminology(
     """Read a terminology and keep it, in place of any of that name, so that `resolve` knows its codes."""
     store.path_of(name or kind)  # A bad name is refused before minutes of reading.
     entries = read_terminology(kind, path)
-    counts = Counter(_COUNTED[key.partition(":")[0]] for key in entries)
+    counts: Counter[str] = Counter()  # The store writes its details after the last entry.
+
+    def counted() -> Iterator[tuple[str, Concept]]:
+        for key, concept in entries:
+            counts[_COUNTED[key.partition(":")[0]]] += 1
+            yield key, concept
+        if not counts:
+            fix = f"Check that it is a table of the kind {kind}."
+            raise InputError("holds no drug codes", file=path, fix=fix)
+
     dated = _DATE_IN_NAME.search(Path(path).resolve().name)
     version = version or (dated[0].replace("_", "-") if dated else "undated")
-    return store.save(kind, name or kind, version, sorted(entries.items()), dict(counts))
+    return store.save(kind, name or kind, version, counted(), counts)

@@ -109,7 +109,7 @@ def _literal_rows(path: Path) -> Iterator[MapRow]:
 
 def _ndc(row: MapRow, path: Path) -> str:
     digits = row.ndc.removesuffix(".0")  # As pandas writes a column with gaps.
-    ndc = digits.zfill(11) if digits.isdigit() and len(digits) <= 11 else padded_ndc(row.ndc)
+    ndc = digits.zfill(11) if re.fullmatch("[0-9]{1,11}", digits) else padded_ndc(row.ndc)
     if ndc is None:
         fix = "Use 11 digits or the hyphenated form; in a spreadsheet, keep the column as text."
         raise InputError(f"{row.ndc!r} is not an NDC", file=path, line=row.line, fix=fix)
@@ -118,7 +118,7 @@ def _ndc(row: MapRow, path: Path) -> str:
 
 def _rxcui(row: MapRow, path: Path) -> str:
     digits = row.rxcui.removesuffix(".0")
-    if not digits.isdigit():
+    if not re.fullmatch("[0-9]+", digits):
         raise InputError(f"{row.rxcui!r} is not an RxCUI", file=path, line=row.line, fix="Use digits only.")
     return digits.lstrip("0")
 

@@ -1,5 +1,6 @@
 """OMOP vocabularies, as Athena releases them or as a database exports them."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
@@ -25,37 +26,54 @@ COLUMNS = {
     "CONCEPT_RELATIONSHIP": ("concept_id_1", "concept_id_2", "relationship_id", "invalid_reason"),
     "DRUG_STRENGTH": ("drug_concept_id", "ingredient_concept_id"),
 }
-SYSTEMS = {"RxNorm": "rxnorm", "NDC": "ndc", "SNOMED": "snomed", "dm+d": "snomed"}
-STANDARD_VOCABULARIES = ("RxNorm", "RxNorm Extension")
-NOT_DRUGS = ("Dose Form", "Dose Form Group", "Supplier")
+SYSTEMS = {"rxnorm": "rxnorm", "ndc": "ndc", "snomed": "snomed", "dm+d": "snomed"}
+STANDARD_VOCABULARIES = ("rxnorm", "rxnorm extension")
+NOT_DRUGS = ("dose form", "dose form group", "supplier")
 
 
-def read(path: Path) -> dict[str, Concept]:
+def read(path: Path) -> Iterator[tuple[str, Concept]]:
     with release_files(path, lambda one: stem(one) in COLUMNS) as files:
         if "CONCEPT" not in files:
             raise InputError(
                 "holds no CONCEPT table", file=path, fix="Give the folder or zip file with CONCEPT.csv."
             )
         drugs = _scan(files["CONCEPT"]).filter(
-            pl.col("domain_id") == "Drug", ~pl.col("concept_class_id").is_in(NOT_DRUGS)
+            pl.col("domain_id") == "drug", ~pl.col("concept_class_id").is_in(NOT_DRUGS)
         )
         concepts = drugs.drop("domain_id").drop_nulls(["concept_id", "concept_name"]).collect()
         standard = concepts.filter(pl.col("vocabulary_id").is_in(STANDARD_VOCABULARIES))
-        ingredients = standard.filter(pl.col("concept_class_id") == "Ingredient")
+        ingredients = standard.filter(pl.col("concept_class_id") == "ingredient")
         names = dict(ingredients.select("concept_id", "concept_name").iter_rows())
-        mapped = _related(files, "Maps to", standard)
+        mapped = _related(files, "maps to", standard)
         links = [
             *_ingredient_links(files, ingredients),
-            *_related(files, "Brand name of", ingredients),
+            *_related(files, "brand name of", ingredients),
             *mapped,
         ]
     return _entries(concepts, ingredients_by_concept(names, links), mapped)
 
 
 def _scan(path: Path) -> pl.LazyFrame:
+    """The wanted columns as text: ids without the `.0` of pandas, and OMOP's own terms in lower case."""
+    rows = _parquet(path) if file_kind(path) == ".parquet" else _delimited(path)
+    return rows.with_columns(
+        pl.col("^.*concept_id(_[12])?$").str.strip_suffix(".0"),
+        pl.col(
+            "^(domain_id|vocabulary_id|concept_class_id|relationship_id|invalid_reason)$"
+        ).str.to_lowercase(),
+    )
+
+
+def _parquet(path: Path) -> pl.LazyFrame:
+    return (
+        pl.scan_parquet(path, glob=False)
+        .rename(str.lower)
+        .select(pl.col(COLUMNS[stem(path)]).cast(pl.String))
+    )
+
+
+def _delimited(path: Path) -> pl.LazyFrame:
     wanted = COLUMNS[stem(path)]
-    if file_kind(path) == ".parquet":
-        return pl.scan_parquet(path, glob=False).rename(str.lower).select(pl.col(wanted).cast(pl.String))
     with open_table(path, expect=wanted) as table:
         places = [table.require(name, fix="Use the table as OMOP defines it.") for name in wanted]
     rows = pl.scan_csv(
@@ -87,7 +105,7 @@ def _related(files: dict[str, Path], relationship: str, targets: pl.DataFrame) -
         return []
     rows = _scan(files["CONCEPT_RELATIONSHIP"]).filter(
         pl.col("relationship_id") == relationship,
-        ~pl.col("invalid_reason").fill_null("").is_in(["D", "U"]),
+        ~pl.col("invalid_reason").fill_null("").is_in(["d", "u"]),
         pl.col("concept_id_1") != pl.col("concept_id_2"),
         pl.col("concept_id_2").is_in(targets["concept_id"].implode()),
     )
@@ -96,24 +114,23 @@ def _related(files: dict[str, Path], relationship: str, targets: pl.DataFrame) -
 
 def _entries(
     concepts: pl.DataFrame, made_of: dict[str, list[str]], mapped: list[tuple[str, str]]
-) -> dict[str, Concept]:
+) -> Iterator[tuple[str, Concept]]:
+    """One at a time, since a full download has millions."""
     targets: dict[str, str | None] = {}
     for source, target in mapped:
         targets[source] = None if source in targets else target  # One of several would be only a part.
-    entries: dict[str, Concept] = {}
     for identifier, name, vocabulary, concept_class, code in concepts.iter_rows():
         key = f"omop:{identifier}"
-        if vocabulary == "ATC" and code:
-            entries[key] = Concept(atc=[code])
+        if vocabulary == "atc" and code:
+            yield key, Concept(atc=[code])
         elif standard := targets.get(identifier):
-            entries[key] = Concept(see=f"omop:{standard}")
+            yield key, Concept(see=f"omop:{standard}")
+        elif identifier in made_of:
+            yield key, Concept(name=name, ingredients=made_of[identifier])
         else:
-            entries[key] = Concept(name=name)
-            if identifier in made_of:
-                entries[key]["ingredients"] = made_of[identifier]
+            yield key, Concept(name=name)
         if vocabulary in SYSTEMS and code:
-            entries[f"{SYSTEMS[vocabulary]}:{code}"] = Concept(see=key)
-        is_name = vocabulary in STANDARD_VOCABULARIES and concept_class in ("Ingredient", "Brand Name")
+            yield f"{SYSTEMS[vocabulary]}:{code}", Concept(see=key)
+        is_name = vocabulary in STANDARD_VOCABULARIES and concept_class in ("ingredient", "brand name")
         if is_name and identifier in made_of:
-            entries[f"name:{name_key(name)}"] = Concept(see=key)
-    return entries
+            yield f"name:{name_key(name)}", Concept(see=key)
