@@ -27,7 +27,8 @@ def read_terminology(kind: str, path: PathLike) -> Iterable[tuple[str, Concept]]
         raise InputError("does not exist", file=path, fix="Check the path.")
     if kind == "omop":
         return omop.read(Path(path))
-    return (rxnorm if kind == "rxnorm" else ndc_atc).read(Path(path)).items()
+    read = rxnorm.read if kind == "rxnorm" else ndc_atc.read
+    return read(Path(path)).items()
 
 
 def add_terminology(
