@@ -1,0 +1,256 @@
+"""A user's table, CSV, Excel or Parquet, as batches of Polars text columns."""
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from rxlucid.core import tables
+from rxlucid.core.dates import DateError, DateOrder, parse_dates
+from rxlucid.core.errors import InputError
+from rxlucid.core.files import PathLike, file_kind, open_bytes
+from rxlucid.core.tables import WORKBOOK_KINDS, Row, Table, column_key, open_table
+
+BATCH_ROWS = 500_000
+# Smaller files are the ones that people edit, so they go through the row reader, which forgives more.
+BULK_BYTES = 2_000_000
+LIST_SEPARATOR = "|"  # Between the values of a list column.
+_USUAL_COMPRESSION = 8
+_ZONE = r"(:\d\d(?:[.,]\d+)?(?: ?[AaPp][Mm])?) ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?)$"
+_IN_EXPONENT = r"^-?\d+(\.\d+[eE]\+?\d+|[eE]\+\d+)$"
+_EXACT_IN_A_SPREADSHEET = 1e11  # Excel shows longer numbers as 1.23457E+11, and saves what it shows.
+
+
+@dataclass(frozen=True)
+class TextTable:
+    """A header, and the way to the rows below it."""
+
+    header: Table
+    name: str  # Of the file, and of the sheet where a workbook has several.
+    body: pl.LazyFrame | list[Row] | None = None  # None where the rows are still in a text file.
+    expect: Collection[str] = ()
+    quoted: bool = True
+
+    def find(self, *names: str) -> int | None:
+        return self.header.find(*names)
+
+    def error(self, cause: str, line: int | None = None, fix: str | None = None) -> InputError:
+        if line is not None and isinstance(self.body, pl.LazyFrame):
+            cause, line = f"row {line}: {cause}", None
+        return InputError(cause, file=self.header.path, line=line, fix=fix)
+
+    def batches(
+        self, wanted: Mapping[str, int | None], missing: Collection[str] = ()
+    ) -> Iterator[pl.DataFrame]:
+        """The columns at these positions under these names, and `line`. Blanks and `missing` are null."""
+        present = {name: place for name, place in wanted.items() if place is not None}
+        absent = [pl.lit(None, pl.String).alias(name) for name in wanted if name not in present]
+        nulls = ["", *missing]
+        with reading(self.header.path):
+            if isinstance(self.body, pl.LazyFrame):
+                batches = self._typed_batches(self.body, present, nulls)
+            elif self.body is None and self._is_bulk():
+                batches = self._bulk_batches(present, nulls)
+            else:
+                batches = self._row_batches(present, nulls)
+            for batch in batches:
+                yield batch.with_columns(absent)
+
+    def read(self, wanted: Mapping[str, int | None], missing: Collection[str] = ()) -> pl.DataFrame:
+        empty = pl.DataFrame(schema={"line": pl.UInt32, **dict.fromkeys(wanted, pl.String)})
+        return pl.concat([empty, *self.batches(wanted, missing)], how="diagonal")
+
+    def times(self, rows: pl.DataFrame, column: str, order: DateOrder | None) -> pl.Series:
+        """A column as times on the clock that they were written by: an offset must not move the day."""
+        texts = rows[column]
+        usual = texts.str.to_datetime("%Y-%m-%d %H:%M:%S", time_unit="us", strict=False)
+        if usual.null_count() == texts.null_count() and (usual.dt.year() >= 1000).all():
+            return usual
+        try:
+            return parse_dates(texts.str.replace(_ZONE, "$1"), order)
+        except DateError as error:
+            fix = "Write it as YYYY-MM-DD."
+            if error.ambiguous:
+                fix = "Say which with --date-order day-first or --date-order month-first."
+            raise self.error(str(error), rows["line"][error.position], fix) from None
+
+    def ids(self, rows: pl.DataFrame, column: str, *, keep_point_zero: bool = False) -> pl.Series:
+        """Text in which whole numbers that pandas, R or Excel wrote as 12.0 or 1e+05 are plain again."""
+        texts = rows[column]
+        is_float = texts.str.contains(_IN_EXPONENT if keep_point_zero else rf"^-?\d+\.0+$|{_IN_EXPONENT}")
+        if not is_float.any():
+            return texts
+        number = texts.cast(pl.Float64, strict=False)
+        in_exponent = is_float & texts.str.contains("[eE]")
+        lossy = in_exponent & ((number.abs() >= _EXACT_IN_A_SPREADSHEET) | (number != number.round()))
+        if (odd := lossy.index_of(True)) is not None:
+            fix = "Export the column as text: a spreadsheet has rounded it."
+            raise self.error(f"{texts[odd]!r} is not a whole id or code", rows["line"][odd], fix)
+        plain = pl.when(in_exponent).then(number.cast(pl.Int64, strict=False).cast(pl.String))
+        plain = plain.when(is_float).then(texts.str.replace(r"\.0+$", "")).otherwise(texts)  # type: ignore[assignment]
+        return pl.select(plain.alias(column)).to_series()
+
+    def whole_numbers(self, rows: pl.DataFrame, column: str) -> pl.Series:
+        numbers = rows[column].cast(pl.Int64, strict=False)
+        if numbers.null_count() > rows[column].null_count():
+            numbers = self.ids(rows, column).str.strip_chars().cast(pl.Int64, strict=False)
+            if (odd := (numbers.is_null() & rows[column].is_not_null()).index_of(True)) is not None:
+                cause = f"{rows[column][odd][:60]!r} is not a whole number"
+                raise self.error(cause, rows["line"][odd], "Correct or remove the row.")
+        return numbers
+
+    def numbers(self, texts: pl.Series) -> pl.Series:
+        """Measured values: `<0.01`, `1,200` and `4,5` are read, and words are null."""
+        values = texts.cast(pl.Float64, strict=False)
+        if values.null_count() > texts.null_count():
+            plain = texts.str.replace_all(r"^[<>≤≥=]+|[\s']", "").str.replace("−", "-")
+            decimal_comma = plain.str.contains(r"^-?(0,\d+|[\d.]+,(\d\d?|\d{4,}))$").any()
+            if decimal_comma or (self.header.separator == ";" and plain.str.contains(r"^-?\d+,\d+$").any()):
+                plain = plain.str.replace_all(r"\.(\d{3})\b", "$1").str.replace(",", ".")
+            values = plain.str.replace_all(",", "").cast(pl.Float64, strict=False)
+        return pl.select(pl.when(values.is_finite()).then(values).alias(texts.name)).to_series()
+
+    def _is_bulk(self) -> bool:
+        path = Path(self.header.path)
+        growth = _USUAL_COMPRESSION if path.suffix.lower() == ".gz" else 1
+        is_large = path.stat().st_size * growth > BULK_BYTES and len(self.header.columns) > 1
+        return is_large or not self.quoted
+
+    def _too_many_cells(self, line: int) -> InputError:
+        fix = f"Put a cell that holds {self.header.separator!r} in double quotes."
+        return self.error("the row has more cells than the header", line, fix)
+
+    def _row_batches(self, present: Mapping[str, int], nulls: list[str]) -> Iterator[pl.DataFrame]:
+        rows = self._rows()
+        while chunk := list(islice(rows, BATCH_ROWS // 10)):
+            texts = {name: [cells[place] for _, cells in chunk] for name, place in present.items()}
+            lines = pl.Series("line", [line for line, _ in chunk], pl.UInt32)
+            frame = pl.DataFrame(texts, dict.fromkeys(present, pl.String))
+            yield frame.with_columns(pl.all().replace(nulls, None), lines)
+
+    def _rows(self) -> Iterator[Row]:
+        if isinstance(self.body, list):
+            yield from self.body
+            return
+        with open_table(self.header.path, self.expect) as table:
+            for line, cells in table.rows:
+                if any(cells[len(table.columns) :]):
+                    raise self._too_many_cells(line)
+                yield line, cells
+
+    def _bulk_batches(self, present: Mapping[str, int], nulls: list[str]) -> Iterator[pl.DataFrame]:
+        header, width = self.header, len(self.header.columns)
+        scan = pl.scan_csv(
+            Path(header.path),
+            has_header=False,
+            separator=header.separator or ",",
+            quote_char='"' if self.quoted else None,
+            skip_lines=header.header_line - 1,
+            schema={str(place): pl.String for place in range(width + 1)},
+            missing_columns="insert",
+            truncate_ragged_lines=True,
+            null_values=nulls,
+            glob=False,
+        )
+        top = [cell or "" for cell in scan.head(1).collect().row(0)]
+        if list(map(column_key, top)) != [*map(column_key, header.columns), ""]:
+            raise self.error("its lines do not end as a CSV file's do", fix="Save it again as plain CSV.")
+        cells = [pl.col(str(place)).alias(name) for name, place in present.items()]
+        if top[:width] != header.columns:  # Spaces around the separators.
+            cells = [cell.str.strip_chars(' "').replace(nulls, None) for cell in cells]
+        rows = scan.select(*cells, spills=pl.col(str(width)).is_not_null())
+        line = header.header_line
+        for batch in rows.collect_batches(chunk_size=BATCH_ROWS):
+            batch, line = batch.with_row_index("line", line), line + len(batch)
+            if (odd := batch["spills"].index_of(True)) is not None:
+                raise self._too_many_cells(batch["line"][odd])
+            batch = batch[int(batch["line"][0] == header.header_line) :].drop("spills")
+            if all(batch[name].has_nulls() for name in present):
+                batch = batch.filter(pl.any_horizontal(pl.col(present).is_not_null()))
+            yield batch
+
+    def _typed_batches(
+        self, body: pl.LazyFrame, present: Mapping[str, int], nulls: list[str]
+    ) -> Iterator[pl.DataFrame]:
+        types = body.collect_schema().dtypes()
+        cells = (_as_text(pl.nth(place), types[place]).alias(name) for name, place in present.items())
+        rows = body.select(cell.replace(nulls, None) for cell in cells).with_row_index("line", 1)
+        yield from rows.collect_batches(chunk_size=BATCH_ROWS)
+
+
+def _as_text(cell: pl.Expr, kind: pl.DataType) -> pl.Expr:
+    if isinstance(kind, pl.Datetime):
+        return cell.dt.to_string("%Y-%m-%d %H:%M:%S")
+    if isinstance(kind, pl.List | pl.Array):
+        return cell.cast(pl.List(pl.String)).list.join(LIST_SEPARATOR)
+    if kind.is_float():
+        return cell.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return cell.cast(pl.String)
+
+
+def open_tables(path: PathLike, expect: Collection[str] = ()) -> list[TextTable]:
+    """The table of a file, or one for each visible sheet of a workbook."""
+    name = Path(path).name
+    if file_kind(path) in WORKBOOK_KINDS:
+        return _sheets(path, expect)
+    if file_kind(path) == ".parquet":
+        return [table_of_frame(scan_parquet(path), path)]
+    with open_table(path, expect) as table:
+        rows = None if Path(path).is_file() else list(table.rows)  # A pipe can be read only once.
+        return [TextTable(table, name, rows, expect)]
+
+
+@contextmanager
+def reading(path: PathLike) -> Iterator[None]:
+    """Turn what Polars raises about a file into a message that names it."""
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        cause = f"cannot be read as a table ({str(error).splitlines()[0][:200]})"
+        raise InputError(cause, file=path, fix="Is it whole, and in the format that its name says?") from None
+
+
+def scan_parquet(path: PathLike) -> pl.LazyFrame:
+    with reading(path):
+        frame = pl.scan_parquet(Path(path), glob=False)
+        frame.collect_schema()
+    return frame
+
+
+def table_of_frame(frame: Any, path: PathLike) -> TextTable:
+    """A Polars or pandas frame as a table; `path` names it in messages."""
+    if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        plain = frame.astype(object).where(frame.notna(), None)
+        frame = pl.DataFrame({str(name): plain[name].tolist() for name in plain}, strict=False)
+    return TextTable(
+        Table(path, frame.collect_schema().names(), 1, None, iter(())), Path(path).name, frame.lazy()
+    )
+
+
+def _sheets(path: PathLike, expect: Collection[str]) -> list[TextTable]:
+    import fastexcel
+
+    with open_bytes(path) as stream:
+        content = stream.read()
+    try:
+        workbook = fastexcel.read_excel(content)
+        loaded = (
+            workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+            for name in workbook.sheet_names
+        )
+        sheets = {one.name: one.to_polars() for one in loaded if one.visible == "visible" and one.height}
+    except fastexcel.FastExcelError as error:
+        raise InputError(f"cannot be read as a workbook ({str(error).splitlines()[0]})", file=path) from None
+    if not sheets:
+        raise InputError("is empty", file=path, fix="Give a table with a header row.")
+    found = []
+    for sheet, cells in sheets.items():
+        label = f" [{sheet}]" if len(sheets) > 1 else ""
+        rows = enumerate(map(list, cells.fill_null("").iter_rows()), start=1)
+        table = tables._below_header(f"{path}{label}", rows, None, set(map(column_key, expect)))
+        found.append(TextTable(replace(table, rows=iter(())), Path(path).name + label, list(table.rows)))
+    return found

@@ -1,0 +1,320 @@
+"""Joining FHIR records by their references, and handing them to the builder."""
+
+from collections.abc import Collection, Iterable
+from datetime import datetime, tzinfo
+from functools import cache, partial
+from typing import Any
+
+import polars as pl
+
+from rxlucid.core.errors import InputError
+from rxlucid.records.codes import Source
+from rxlucid.records.readers.fhir.resources import (
+    COMPONENT,
+    DRUG_TIMES,
+    FOREVER,
+    ORDER,
+    Record,
+    Reference,
+    Resources,
+)
+from rxlucid.records.readers.pipeline.builder import Builder, PatientList
+from rxlucid.records.readers.pipeline.drug_mapping import DrugEntry, map_allergy, map_drug
+from rxlucid.records.readers.pipeline.labs import RESULT_TYPE, judged
+from rxlucid.records.readers.pipeline.ledger import REASON_TYPE, Reason
+from rxlucid.records.readers.pipeline.meanings import Meaning, clinical_code, lab_code
+from rxlucid.records.readers.pipeline.options import Options
+from rxlucid.records.readers.pipeline.timeline import TIME, Types
+
+_ROW: Types = {"patient_id": pl.String, "visit_id": pl.String, "time": TIME, "drop": REASON_TYPE}
+_CODING: Types = dict.fromkeys(("system", "code", "name"), pl.String)
+_VISIT = _ROW | {"end": TIME, "date": TIME, "part_of": pl.String}
+_FACT_TYPES = ("Condition", "Procedure", *DRUG_TIMES)
+_NOW, _UNDATED = " now", " undated"  # No FHIR id has a space.
+
+VisitKey = tuple[str | None, str | None]  # Patient and encounter.
+
+
+def feed(
+    resources: Resources, builder: Builder, fetched: Collection[str] | None, now: datetime | None
+) -> None:
+    joined = _Joined(resources, builder)
+    joined.add_patients()
+    joined.add_visits(now)
+    joined.add_clinical_facts()
+    joined.add_drugs()
+    joined.add_lists(fetched)
+    joined.add_labs()
+    for (kind, reason), count in sorted(resources.passed_over.items()):
+        builder.ledger.pass_over(kind, reason, count)
+
+
+class _Joined:
+    def __init__(self, resources: Resources, builder: Builder) -> None:
+        self.resources, self.builder = resources, builder
+        self.options: Options = builder.options
+        self.records = {kind: list(found.values()) for kind, found in resources.records.items()}
+        self.id_of = cache(self._id_of)
+        self.zones: dict[str | None, tzinfo] = {}
+        self.stays: dict[VisitKey, Record] = {}
+        self.wholes: dict[VisitKey, str] = {}  # For an encounter within another, the outermost.
+        self.latest: dict[str | None, datetime] = {}
+        self.encounter_of: dict[VisitKey, str] = {}  # For a fact that its encounter cites.
+        self.entry_numbers: dict[DrugEntry, int] = {}
+        self.entries: list[DrugEntry] = []
+
+    def _id_of(self, reference: Reference | None, kind: str) -> str | None:
+        """Also for a resource that is cited but was not exported."""
+        if reference is None:
+            return None
+        key = reference[1]
+        if isinstance(found := self.resources.target(reference), str):
+            return found
+        is_other_type = "/" in key.partition("?")[0] and not key.startswith(f"{kind}/")
+        return (
+            None
+            if is_other_type
+            else key.removeprefix(f"{kind}/").removeprefix("urn:uuid:").rpartition("|")[2]
+        )
+
+    def patient(self, record: Record) -> str | None:
+        return self.id_of(record.patient, "Patient")
+
+    def visit(self, record: Record) -> VisitKey:
+        patient = self.patient(record)
+        return patient, self.id_of(record.encounter, "Encounter") or self.encounter_of.get(
+            (patient, record.id)
+        )
+
+    def clock(self, patient: str | None, time: datetime | None) -> datetime | None:
+        """A patient's times on one local clock, so that they compare with each other and with dates."""
+        if time is None or time.tzinfo is None:
+            return time
+        return time.astimezone(self.zones.setdefault(patient, time.tzinfo)).replace(tzinfo=None)
+
+    def add_patients(self) -> None:
+        people = self.records["Patient"]
+        cited = {
+            self.patient(record)
+            for kind, found in self.records.items()
+            if kind != "Patient"
+            for record in found
+        }
+        absent = sorted(filter(None, cited - {person.id for person in people}))
+        rows = [
+            (one.id, one.detail.sex, one.detail.birth and one.detail.birth.replace(tzinfo=None))
+            for one in people
+        ]
+        rows += [(patient, None, None) for patient in absent]
+        frame = pl.DataFrame(rows, {"patient_id": pl.String, "sex": pl.String, "birth": TIME}, orient="row")
+        if self.options.id_system:
+            frame = frame.with_columns(shown_id=_identifiers(people, absent, self.options.id_system))
+        self.builder.add_patients("Patient", frame, implied=len(absent))
+        if absent:
+            self.builder.ledger.notes.append(
+                f"{len(absent):,} patients have no Patient resource, so no sex or age."
+            )
+
+    def add_visits(self, now: datetime | None) -> None:
+        encounters = sorted(self.records["Encounter"], key=lambda one: one.id)
+        self.stays = {(self.patient(one), one.id): one for one in encounters}
+        spans: dict[VisitKey, list[datetime]] = {}
+        for key, stay in self.stays.items():
+            self._note_time(key[0], stay.time, stay.drop)
+            for cited in map(self.resources.target, stay.detail.cites):
+                self.encounter_of.setdefault((key[0], cited), stay.id)
+            if (whole := self._outermost(key)) != stay.id:
+                self.wholes[key] = whole
+        undated = set()
+        for record in (one for kind in _FACT_TYPES for one in self.records[kind] if one.drop is None):
+            patient, encounter = key = self.visit(record)
+            time = self._note_time(patient, record.time, None)
+            if encounter:
+                spans.setdefault(key, []).extend(filter(None, [time]))
+            elif time is None:
+                undated.add(patient)
+
+        rows = [self._visit_row(key, stay, spans.get(key, [])) for key, stay in self.stays.items()]
+        frame = pl.DataFrame(rows, _VISIT, orient="row").rename({"time": "start"})
+        # An encounter that was never closed takes in later rows only if no other has begun since.
+        is_last = pl.col("start") == pl.col("start").filter(
+            pl.col("drop").is_null(), pl.col("part_of").is_null()
+        ).max().over("patient_id")
+        frame = frame.with_columns(end=pl.when((pl.col("end") != FOREVER) | is_last).then("end"))
+        self.builder.add_visits("Encounter", frame)
+
+        implied: list[tuple[Any, ...]] = [
+            (*key, min(times, default=None), max(times, default=None))
+            for key, times in spans.items()
+            if key not in self.stays
+        ]
+        if now is not None:
+            under_way = set(frame.filter(end=FOREVER)["patient_id"])
+            for patient in set(self.builder.timeline.patients["patient_id"]) - under_way:
+                implied.append((patient, _NOW, self._note_time(patient, now, None), None))
+        implied += [(patient, _UNDATED, None, None) for patient in undated - self.latest.keys()]
+        schema: Types = {"patient_id": pl.String, "visit_id": pl.String, "start": TIME, "end": TIME}
+        self.builder.add_visits(None, pl.DataFrame(implied, schema, orient="row"))
+
+    def _note_time(self, patient: str | None, time: datetime | None, drop: Reason | None) -> datetime | None:
+        local = self.clock(patient, time)
+        if local and drop is None:
+            self.latest[patient] = max(local, self.latest.get(patient, local))
+        return local
+
+    def _outermost(self, key: VisitKey) -> str:
+        chain = [self.stays[key]]
+        while (
+            outer := self.stays.get((key[0], self.id_of(chain[-1].detail.part_of, "Encounter")))
+        ) and not outer.drop:
+            if outer in chain:
+                return chain[0].id
+            chain.append(outer)
+        return chain[-1].id
+
+    def _visit_row(self, key: VisitKey, stay: Record, times: list[datetime]) -> tuple[Any, ...]:
+        start = self.clock(key[0], stay.time) or min(times, default=None)
+        end = self.clock(key[0], stay.detail.end) or (FOREVER if stay.detail.is_open else None)
+        shown = stay.time and stay.time.replace(tzinfo=None)
+        return *key, start, stay.drop, end, shown, self.wholes.get(key)
+
+    def _row(self, record: Record, drop: Reason | None = None) -> tuple[Any, ...]:
+        """A fact with no encounter and no date, as on a problem list, is of the latest visit."""
+        patient, encounter = self.visit(record)
+        time = self.clock(patient, record.time)
+        if time is None and encounter is None:
+            time = self.latest.get(patient)
+            encounter = None if time else _UNDATED
+        return patient, encounter, time, record.drop or drop
+
+    def add_clinical_facts(self) -> None:
+        conditions = self.records["Condition"]
+        diagnosed = {self.visit(record) for record in conditions if record.drop is None}
+        rows = []
+        for record in conditions:
+            key = self.visit(record)
+            is_working = (
+                key in self.wholes
+                and self.stays[key].detail.is_emergency
+                and (key[0], self.wholes[key]) in diagnosed
+            )
+            until = self.clock(key[0], record.until) if self.options.carry_conditions else None
+            rows.append(
+                (*self._row(record, Reason.SUPERSEDED if is_working else None), *record.detail, until)
+            )
+        self._add_codes("Condition", Source.DIAGNOSIS, rows)
+        rows = [(*self._row(record), *record.detail, None) for record in self.records["Procedure"]]
+        self._add_codes("Procedure", Source.PROCEDURE, rows)
+
+    def _add_codes(self, kind: str, source: Source, rows: list[tuple[Any, ...]]) -> None:
+        if rows:
+            frame = pl.DataFrame(rows, _ROW | _CODING | {"until": TIME}, orient="row")
+            self.builder.add_facts(kind, source, frame, list(_CODING), partial(clinical_code, source))
+
+    def _drug_rows(self, rows: Iterable[tuple[tuple[Any, ...], DrugEntry]]) -> pl.DataFrame:
+        numbered = [
+            (*row, self.entry_numbers.setdefault(entry, len(self.entry_numbers))) for row, entry in rows
+        ]
+        self.entries = list(self.entry_numbers)
+        return pl.DataFrame(numbered, _ROW | {"drug": pl.UInt32}, orient="row")
+
+    def add_drugs(self) -> None:
+        """Dispenses, administrations and reported drugs stand in only for a patient who has no orders."""
+        with_orders = {
+            self.patient(record) for record in self.records[ORDER] if record.is_order and not record.drop
+        }
+        entry_of = cache(self.resources.drug_entry)
+
+        def read(number: int) -> Meaning:
+            return map_drug(self.entries[number], self.options.level)
+
+        def reason(record: Record) -> Reason | None:
+            return (
+                Reason.NOT_AN_ORDER if not record.is_order and self.patient(record) in with_orders else None
+            )
+
+        for kind in (kind for kind in DRUG_TIMES if self.records[kind]):
+            rows = self._drug_rows(
+                (self._row(one, reason(one)), entry_of(one.detail)) for one in self.records[kind]
+            )
+            self.builder.add_facts(kind, Source.MEDICATION, rows, ["drug"], read)
+
+    def add_lists(self, fetched: Collection[str] | None) -> None:
+        allergies = self.records["AllergyIntolerance"]
+        if allergies:
+            rows = self._drug_rows((self._row(record), record.detail) for record in allergies)
+            self.builder.add_to_list(
+                "AllergyIntolerance",
+                "allergies",
+                rows,
+                ["drug"],
+                lambda number: map_allergy(self.entries[number]),
+            )
+        running = (record for kind in DRUG_TIMES for record in self.records[kind] if record.in_use)
+        rows = self._drug_rows(
+            ((self.patient(one), None, None, None), self.resources.drug_entry(one.detail)) for one in running
+        )
+        self.builder.add_to_list(
+            None,
+            "active_medications",
+            rows,
+            ["drug"],
+            lambda number: map_drug(self.entries[number], "ingredient"),
+        )
+
+        lists: dict[PatientList, str] = {"allergies": "AllergyIntolerance", "active_medications": ORDER}
+        for key, kind in lists.items():
+            if kind in (self.resources.in_bulk if fetched is None else fetched):
+                self.builder.known_lists.add(key)
+            elif fetched is None:  # A Bundle that holds some of a patient's records of a type holds them all.
+                seen = [
+                    self.patient(record)
+                    for record in self.records[kind]
+                    if record.drop is not Reason.TENTATIVE
+                ]
+                rows = pl.DataFrame(
+                    {"patient_id": seen, "drug": 0} if seen else None,
+                    {"patient_id": pl.String, "drug": pl.UInt32},
+                )
+                self.builder.add_to_list(None, key, rows, ["drug"], lambda _: Meaning())
+
+    def add_labs(self) -> None:
+        measures: Types = {
+            "value": pl.Float64,
+            "unit": pl.String,
+            "low": pl.Float64,
+            "high": pl.Float64,
+            "flag": RESULT_TYPE,
+        }
+        for kind in (kind for kind in ("Observation", COMPONENT) if self.records[kind]):
+            if not self.options.labs:
+                self.builder.ledger.pass_over(kind, Reason.NOT_USED, len(self.records[kind]))
+                continue
+            rows = [
+                (
+                    *self.visit(one),
+                    self.clock(self.patient(one), one.time),
+                    one.drop,
+                    *one.detail.test,
+                    *one.detail[1:],
+                )
+                for one in self.records[kind]
+            ]
+            frame = pl.DataFrame(rows, _ROW | _CODING | measures, orient="row")
+            self.builder.add_labs(kind, judged(frame), list(_CODING), lab_code)
+
+
+def _identifiers(people: list[Record], absent: list[str], system: str) -> pl.Series:
+    values = {
+        person.id: next(
+            (value for address, value in person.detail.identifiers if address.endswith(system)), None
+        )
+        for person in people
+    }
+    if lacking := [patient for patient, value in values.items() if value is None] + absent:
+        known = sorted({address for person in people for address, _ in person.detail.identifiers})
+        cause = f"patient {lacking[0]!r} has no identifier whose system ends in {system!r}"
+        raise InputError(cause, fix=f"Give --id-system one of: {', '.join(known[:10]) or 'none'}.")
+    if len(set(values.values())) < len(values):
+        raise InputError(f"two patients share an identifier of {system!r}", fix="Leave --id-system out.")
+    return pl.Series(list(values.values()), dtype=pl.String)

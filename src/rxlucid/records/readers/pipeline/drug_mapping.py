@@ -1,0 +1,118 @@
+"""From a source's drug entry to ingredients or ATC classes."""
+
+import re
+from typing import NamedTuple
+
+from rxlucid.core.routes import Route, find_route, route_table
+from rxlucid.drugs.atc import at_level
+from rxlucid.drugs.names import Drug, DrugKind, resolve
+from rxlucid.records.readers.pipeline.ledger import Reason
+from rxlucid.records.readers.pipeline.meanings import NOTHING, Meaning, display_name, tidy
+from rxlucid.records.readers.pipeline.options import Level
+from rxlucid.records.readers.pipeline.terms import meaning_of
+
+_CARRIER = Meaning(drop=Reason.CARRIER)
+_ALLERGY_WORDING = re.compile(r"^(?:allerg\w+|intolerance) to | (?:allergy|intolerance)$", re.IGNORECASE)
+
+
+class DrugEntry(NamedTuple):
+    """All that a source says of one drug. Codes carry their system, and the best name comes first."""
+
+    names: tuple[str | None, ...] = ()
+    codes: tuple[str | None, ...] = ()
+    route: str | None = None
+    parts: tuple["DrugEntry", ...] = ()  # Of a mixture, used where the whole is not understood.
+    is_base: bool = False  # The source lists it as what another drug is mixed in.
+
+
+def drug_code(system: str, value: str | None) -> str | None:
+    """A code with its system; an NDC of zeros stands for none."""
+    value = re.sub(r"\.0+$", "", tidy(value) or "")
+    return f"{system}:{value}" if value.strip("0-") else None
+
+
+def map_drug(entry: DrugEntry, level: Level) -> Meaning:
+    """An entry that is not wholly understood is never cut down to the part that is."""
+    names = [name for name in map(display_name, entry.names) if name]
+    codes = [code for code in entry.codes if code]
+    route = read_route(entry.route)
+    by_name = [resolve(name, route) for name in names]
+    drug = _best(by_name, [resolve(code, route) for code in codes])
+    if drug and drug.kind is DrugKind.NOT_A_DRUG:
+        return _CARRIER
+    if drug and (found := _classes(drug, level) if level != "ingredient" else _ingredients(drug)):
+        return Meaning(tuple((code, None) for code in found))
+    if entry.parts:
+        return _merged([map_drug(part._replace(route=entry.route), level) for part in entry.parts])
+    if drug and drug.ingredients:  # It has no class, and its name still serves the safety check.
+        return Meaning(tuple((code, None) for code in _ingredients(drug)), mapped=False)
+    partly_known = any(one.ingredients or one.members for one in by_name)
+    if entry.is_base and not partly_known:
+        return _CARRIER
+    if not names and not codes:
+        return NOTHING
+    # A name with some known words stays a name, so that the safety check can heed those.
+    kept = codes[0] if codes and not partly_known else names[0].lower()
+    return Meaning(((kept, names[0] if names else None),), mapped=False)
+
+
+def map_allergy(entry: DrugEntry) -> Meaning:
+    """Ingredients where the allergen is a known drug, else its words, for the safety check to read."""
+    if entry.parts:  # The substances of its reactions.
+        found = [map_allergy(one) for one in (entry._replace(parts=()), *entry.parts)]
+        return Meaning(tuple(code for one in found for code in one.codes))
+    names = [name for name in map(display_name, entry.names) if name]
+    codes = [code for code in entry.codes if code]
+    negations = {meaning_of("allergy", text) for text in (*names, *codes)}
+    if "none" in negations:
+        return Meaning()
+    if "says nothing of drugs" in negations:
+        return Meaning(drop=Reason.NOT_USED)
+    names = [_ALLERGY_WORDING.sub("", name) for name in names]
+    drug = _best([resolve(name) for name in names], [resolve(code) for code in codes])
+    if drug and drug.ingredients:
+        return Meaning(tuple((name, None) for name in drug.ingredients))
+    words = drug.input if drug and drug.members else next(iter([*names, *codes]), None)
+    return Meaning(((words, None),)) if words else NOTHING
+
+
+def read_route(field: str | None) -> Route | None:
+    if field and field.startswith("snomed:"):
+        return next((route for route, facts in route_table().items() if facts.snomed == field[7:]), None)
+    if field and field.startswith("omop:"):
+        field = meaning_of("route", field)
+    return find_route(field) if field else None
+
+
+def _best(by_name: list[Drug], by_code: list[Drug]) -> Drug | None:
+    """A name before a code, which may be of a stand-in product; and either before a class."""
+    understood = [drug for drug in (*by_name, *by_code) if drug.complete]
+    return min(understood, key=lambda drug: drug.kind is DrugKind.CLASS, default=None)
+
+
+def _ingredients(drug: Drug) -> list[str]:
+    route = drug.route or drug.usual_route
+    return [f"{name} {route}" if route and not route.systemic else name for name in drug.ingredients]
+
+
+def _classes(drug: Drug, level: Level) -> list[str]:
+    """A combination's own class where it has one, else the usual class of each ingredient."""
+    codes = drug.atc[:1]
+    if len(drug.ingredients) > 1:
+        apart = [resolve(name, drug.route or drug.usual_route).atc for name in drug.ingredients]
+        if not codes or any(codes[0] in own for own in apart):
+            codes = tuple(own[0] if own else "" for own in apart)
+    elif drug.kind is DrugKind.CLASS:
+        codes = drug.atc
+    classes = {at_level(code, int(level[-1])) for code in codes}
+    if None in classes or (drug.kind is DrugKind.CLASS and len(classes) > 1):
+        return []
+    return sorted(f"atc:{code}" for code in classes)
+
+
+def _merged(parts: list[Meaning]) -> Meaning:
+    drugs = [part for part in parts if part.drop is None]
+    if not drugs:
+        return _CARRIER if _CARRIER in parts else NOTHING
+    codes = tuple(dict.fromkeys(code for part in drugs for code in part.codes))
+    return Meaning(codes, mapped=all(part.mapped for part in drugs))

@@ -1,0 +1,97 @@
+"""Cells that hold several codes, or a code with its name."""
+
+import re
+
+from rxlucid.drugs.names import DrugKind, resolve
+from rxlucid.records.codes import Source, parse_code
+from rxlucid.records.readers.pipeline.terms import meaning_of
+
+# Neither inside brackets, nor between digits as in 1,000 mg.
+_OUTSIDE_BRACKETS = r"(?![^()]*\))"
+_SEPARATOR = re.compile(rf"[;|\r\n]{_OUTSIDE_BRACKETS}")
+_COMMA = re.compile(rf"(?:(?<!\d),|,(?!\d)){_OUTSIDE_BRACKETS}")
+_WRITTEN_LIST = re.compile(r"[\[{](.*)[\]}]", re.DOTALL)
+_QUOTED = re.compile(r"'([^']*)'|\"([^\"]*)\"")
+_CODE_AND_NAME = (
+    re.compile(r"(?P<code>\w+(\.\w+)?)(?: ?[:–] | - | \()(?P<name>.*[^\W\d]{3}.*?)\)?"),
+    re.compile(r"(?P<code>\w+\.\w+) (?P<name>.*[^\W\d]{3}.*)"),
+    re.compile(r"(?P<name>.+) [(\[](?P<code>[\w.]+)[)\]]"),
+)
+_TEST_AND_FLAG = re.compile(r"(?P<test>.+?)[\s:=(-]+(?P<flag>[^\s:=()]+)\)?")
+
+
+def split_cell(text: str, kind: str, *, is_plural: bool, commas: bool, split_on: str | None) -> list[str]:
+    """The entries of a cell. A comma divides codes and drugs, but words only under a plural heading."""
+    if written := _WRITTEN_LIST.fullmatch(text):  # As Python, JSON or PostgreSQL write a list.
+        quoted = ["".join(found) for found in _QUOTED.findall(written[1])]
+        return _filled(
+            quoted if quoted and not _QUOTED.sub("", written[1]).strip(", \n") else written[1].split(",")
+        )
+    if split_on:
+        return _filled(text.split(split_on))
+    pieces = _filled(_SEPARATOR.split(text))
+    if not commas:
+        return pieces
+    if kind in ("diagnosis", "procedure"):
+        is_plural = is_plural and len(pieces) == 1
+        return [code for piece in pieces for code in _split_codes(piece, Source(kind), is_plural)]
+    if kind == "lab":
+        return [part for piece in pieces for part in (_filled(_COMMA.split(piece)) if is_plural else [piece])]
+    return [drug for piece in pieces for drug in _split_drugs(piece)]
+
+
+def _filled(parts: list[str]) -> list[str]:
+    return [part.strip() for part in parts if part.strip()]
+
+
+def _split_codes(text: str, source: Source, is_plural: bool) -> list[str]:
+    def is_code(word: str) -> bool:
+        return bool(parse_code(word, source).system) or (word.isdigit() and len(word) > 3)
+
+    if all(map(is_code, words := _filled(re.split(r"(?<![:\s])[\s,/+]+", text)))):
+        return words
+    parts = _filled(_COMMA.split(text))
+    coded = [code_and_name(part, source)[1] is not None or is_code(part) for part in parts]
+    return (
+        parts if all(coded) or sum(coded) > 1 or (is_plural and not coded[0]) or is_code(parts[0]) else [text]
+    )
+
+
+def _split_drugs(text: str) -> list[str]:
+    """ "insulin, regular" is one drug, and "metformin, lisinopril" two."""
+    parts = _filled(_COMMA.split(text))
+    if len(parts) < 2:
+        return _filled(text.split(",")) if re.fullmatch(r"\w*\d\w{3,}(,\w{4,})+", text) else parts
+    if (whole := resolve(text)).complete and len(whole.ingredients) < 2 and whole.kind is not DrugKind.DRUG:
+        return [text]
+    drugs = parts[:1]
+    for part in parts[1:]:
+        before, alone, joined = resolve(drugs[-1]), resolve(part), resolve(f"{drugs[-1]}, {part}")
+        is_new_route = alone.ingredients and before.ingredients and alone.route != before.route
+        adds_no_drug = joined.complete and len(joined.ingredients) <= max(1, len(before.ingredients))
+        if (adds_no_drug and not is_new_route and alone.kind is not DrugKind.CLASS) or (
+            part[0].isdigit() and not alone.ingredients and " " in part
+        ):
+            drugs[-1] = joined.input
+        else:
+            drugs.append(part)
+    return drugs
+
+
+def code_and_name(text: str, source: Source) -> tuple[str, str | None]:
+    """The two parts of `E11.9 - Diabetes` or `Hypertension (I10)`; other text stays whole."""
+    for shape in _CODE_AND_NAME:
+        if (match := shape.fullmatch(text)) and parse_code(match["code"], source).is_icd:
+            return match["code"], match["name"]
+    return text, None
+
+
+def lab_and_flag(text: str) -> tuple[str, str | None]:
+    """The two parts of `HbA1c high` or `loinc:2345-7:high`. One letter is no flag: think of hepatitis A."""
+    match = _TEST_AND_FLAG.fullmatch(text)
+    flag = (
+        match
+        and (len(match["flag"]) > 1 or not match["flag"].isalpha())
+        and meaning_of("lab flag", match["flag"])
+    )
+    return (match["test"], flag) if match and flag else (text, None)

@@ -1,0 +1,219 @@
+"""What each column of a user's table holds."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from rxlucid.core.errors import InputError
+from rxlucid.core.frames import TextTable
+from rxlucid.core.tables import column_key
+from rxlucid.records.readers.pipeline.folders import bare_name
+from rxlucid.records.readers.pipeline.terms import meaning_of, spellings
+
+IGNORE = "ignore"
+MIXED = "mixed"  # A column says of each row what kind of fact it is.
+FACT_KINDS = ("diagnosis", "procedure", "drug", "lab", "allergy", "active")
+TIME_ROLES = ("date", "year", "month")
+LAB_ROLES = ("value", "unit", "flag", "low", "high", "range")
+# A table may have many columns of these. Of the others, the one with the most telling name counts.
+_SEVERAL = (
+    "diagnosis",
+    "diagnosis_code",
+    "diagnosis_name",
+    "procedure",
+    "procedure_code",
+    "procedure_name",
+    "drug_code",
+)
+_NUMBERED = (*_SEVERAL, "drug", "allergy", "active", "code")
+_NUMBER_OR_REMARK = re.compile(r"[\s_#.-]*\d+\s*$|\s*[(\[].*[)\]]\s*$")
+
+
+class Slot(NamedTuple):
+    """The columns that together spell one fact of a row."""
+
+    kind: str
+    codes: tuple[int, ...]
+    names: tuple[int, ...]
+
+
+class Layout:
+    def __init__(self, table: TextTable, named: Mapping[str, Sequence[str]]) -> None:
+        self.table, self.columns = table, table.header.columns
+        self.subject = _subject(table.name)
+        self.roles: dict[str, list[int]] = {}
+        for role, names in named.items():
+            if found := [place for place in map(table.find, names) if place is not None]:
+                self.roles[role] = found
+        self._recognise()
+        if "id" in self.roles and self.subject == "visit" and "patient" in self.roles:
+            self.roles.setdefault("visit", self.roles["id"])
+        elif ("id" in self.roles and "visit" not in self.roles) or (
+            self.subject == "patient" and "id" in self.roles
+        ):
+            self.roles.setdefault("patient", self.roles["id"])
+        self.slots = self._slots()
+
+    def first(self, role: str) -> int | None:
+        return self.roles.get(role, [None])[0]
+
+    def has(self, *roles: str) -> bool:
+        return any(role in self.roles for role in roles)
+
+    @property
+    def kinds(self) -> set[str]:
+        return {slot.kind for slot in self.slots}
+
+    @property
+    def seems_to_hold_facts(self) -> bool:
+        return self.subject in FACT_KINDS or (bool(self.slots) and self.has(*TIME_ROLES))
+
+    @property
+    def problem(self) -> InputError | None:
+        if not self.has("patient", "visit"):
+            return self.lacks("the patient's id", "patient")
+        if self.slots:
+            return None
+        if self.subject in FACT_KINDS:
+            return self.lacks(f"the {self.subject}", self.subject)
+        if self.has("code") and self.subject is None:
+            return self.lacks("what kind of fact each code is", "kind=NAME or --column diagnosis")
+        if (
+            self.subject
+            or self.has("sex", "birth", "age")
+            or len(self.wanted()) == sum(map(bool, self.columns))
+        ):
+            return None
+        return self.lacks("diagnoses, procedures or drugs", "diagnosis=NAME or --column drug")
+
+    def lacks(self, what: str, role: str, otherwise: str = "") -> InputError:
+        cause = f"there is no column for {what} among {', '.join(map(repr, self.columns[:40]))}"
+        return self.table.error(
+            cause, self.table.header.header_line, f"Name it with --column {role}=NAME{otherwise}."
+        )
+
+    def wanted(self) -> dict[str, int]:
+        """Each column that is read: by its role, or for a fact's columns by position."""
+        roles = ["patient", "visit", "sex", "birth", "age", "status", "end"]
+        roles += ["date"] if self.has("date") else ["year", "month", "day"]
+        roles += ["system"] * bool(self.slots) + ["kind"] * (MIXED in self.kinds)
+        roles += ["route"] * bool(self.kinds & {"drug", "active", MIXED})
+        roles += LAB_ROLES if self.kinds & {"lab", MIXED} else ()
+        wanted = {role: self.roles[role][0] for role in roles if role in self.roles}
+        return wanted | {str(place): place for slot in self.slots for place in (*slot.codes, *slot.names)}
+
+    def explanation(self) -> str:
+        used = {place: role for role, place in self.wanted().items()}
+        for slot in self.slots:
+            kind = "each row's" if slot.kind == MIXED else slot.kind
+            is_paired = (slot.codes and slot.names) or slot.kind == MIXED
+            used |= dict.fromkeys(slot.codes, f"{kind} code" if is_paired else kind)
+            used |= dict.fromkeys(slot.names, f"{kind} name" if is_paired else kind)
+        read = ", ".join(f"{self.columns[place]!r} as {role}" for place, role in sorted(used.items()))
+        unused = [repr(name) for place, name in enumerate(self.columns) if place not in used and name]
+        return f"{self.table.name}: read {read}" + (f"; not used: {', '.join(unused)}." if unused else ".")
+
+    def _recognise(self) -> None:
+        known = {
+            column_key(name): (role, rank)
+            for role, names in spellings("column").items()
+            for rank, name in enumerate(names)
+        }
+        taken = {place for places in self.roles.values() for place in places}
+        candidates: dict[str, list[tuple[int, int]]] = {}
+        for place, name in enumerate(self.columns):
+            found = known.get(column_key(name))
+            if found is None and (found := known.get(column_key(_NUMBER_OR_REMARK.sub("", name)))):
+                found = found if found[0] in _NUMBERED or not name.rstrip()[-1].isdigit() else None
+            if found and place not in taken and found[0] not in self.roles:
+                candidates.setdefault(found[0], []).append((found[1], place))
+        for role, ranked in candidates.items():
+            best = min(ranked)[0]
+            places = [place for rank, place in ranked if role in _SEVERAL or rank == best]
+            if role not in _NUMBERED and len(places) > 1:
+                cause = (
+                    f"both {self.columns[places[0]]!r} and {self.columns[places[1]]!r} could be the {role}"
+                )
+                raise self.table.error(
+                    cause, self.table.header.header_line, f"Rename one, or choose with --column {role}=NAME."
+                )
+            self.roles[role] = sorted(
+                places, key=lambda place: (len(self.columns[place]), self.columns[place])
+            )
+
+    def _slots(self) -> list[Slot]:
+        def of(role: str) -> list[int]:
+            return self.roles.get(role, [])
+
+        slots = []
+        for kind in ("diagnosis", "procedure"):
+            codes, plain, names = of(f"{kind}_code"), of(kind), of(f"{kind}_name")
+            if (
+                len(codes) == len(plain) and not names
+            ):  # "ICD-10" beside "Diagnosis" is a code beside its name.
+                plain, names = [], plain
+            codes = codes + plain
+            if len(codes) == len(names):
+                slots += [Slot(kind, (code,), (name,)) for code, name in zip(codes, names, strict=True)]
+            else:
+                slots += [Slot(kind, (place,), ()) for place in codes or names]
+        slots += self._drug_slots(of("drug"), of("drug_name"), of("drug_code"))
+        if self.has("lab", "lab_code"):
+            slots.append(Slot("lab", tuple(of("lab_code")), tuple(of("lab"))))
+        slots += [Slot(kind, (), (place,)) for kind in ("allergy", "active") for place in of(kind)]
+        if self.subject in ("allergy", "active"):  # There, a column of drugs does not hold orders.
+            return [
+                slot._replace(kind=self.subject) if slot.kind == "drug" else slot
+                for slot in self._with_generic(slots)
+                if slot.kind in ("drug", "allergy", "active")
+            ]
+        return self._with_generic(slots)
+
+    def _drug_slots(self, names: list[int], other_names: list[int], codes: list[int]) -> list[Slot]:
+        if len(names) > 1:
+            paired = [(code,) for code in codes] if len(codes) == len(names) else [()] * len(names)
+            return [Slot("drug", code, (name,)) for code, name in zip(paired, names, strict=True)]
+        stems = {column_key(_NUMBER_OR_REMARK.sub("", self.columns[place])) for place in codes}
+        if not names and len(codes) > 1 and len(stems) == 1:
+            return [Slot("drug", (code,), ()) for code in codes]
+        return [Slot("drug", tuple(codes), (*names, *other_names))] if names or other_names or codes else []
+
+    def _with_generic(self, slots: list[Slot]) -> list[Slot]:
+        """Columns such as `code` and `description` are of what the table, or each row, is about."""
+        codes, names = tuple(self.roles.get("code", ())), tuple(self.roles.get("name", ()))
+        main = [slot for slot in slots if slot.kind not in ("allergy", "active") or slot.kind == self.subject]
+        if len(main) == 1 and self.subject in (None, main[0].kind):
+            filled = Slot(main[0].kind, main[0].codes or codes[:1], main[0].names or names)
+            if not (codes and self.has("kind") and self.subject is None and main[0].kind == "drug"):
+                return [filled if slot is main[0] else slot for slot in slots]
+        kind = (
+            self.subject
+            if self.subject in FACT_KINDS
+            else MIXED
+            if self.has("kind") and not self.subject
+            else None
+        )
+        if kind is None or any(slot.kind == kind for slot in slots) or (kind == MIXED and main and not codes):
+            return slots
+        if not codes and not names:
+            # "name" is a last resort, since it is more often the patient's.
+            last = self.first("value") if kind == MIXED else None
+            last = self.table.find("name") if last is None else last
+            names = () if last is None else (last,)
+        if len(codes) > 1:
+            return slots + [Slot(kind, (code,), ()) for code in codes]
+        return [*slots, Slot(kind, codes, names)] if codes or names else slots
+
+
+def _subject(name: str) -> str | None:
+    """What a file's or sheet's name says that it holds, as `2024_lab_results.csv` does."""
+    label = name.rpartition(" [")[2].rstrip("]") if name.endswith("]") else bare_name(name)
+    if whole := meaning_of("kind", label):
+        return whole
+    words = re.findall(r"[^\W\d_]+", label)
+    pairs = {meaning_of("kind", " ".join(words[place : place + 2])) for place in range(len(words) - 1)}
+    kinds = ({meaning_of("kind", word) for word in words if word != "test"} | pairs) & set(FACT_KINDS)
+    for lasting in ("allergy", "active"):
+        if kinds == {lasting, "drug"}:
+            return lasting
+    return kinds.pop() if len(kinds) == 1 else None
