@@ -23,6 +23,8 @@ class Schedule:
     betas: tuple[float, float] = (0.9, 0.999)
     averaging: float = 0.0  # Validate and keep a moving average of the weights, with this decay a step.
     patience: int | None = None  # Stop after this many epochs without a clear gain.
+    warmup: float | None = None  # The rate rises over this share of the steps, then falls in a line to 0.
+    most_gradient: float | None = None  # A gradient with a larger norm is scaled down to it.
 
 
 class Progress(BaseModel):
@@ -97,7 +99,7 @@ class Trainer(Generic[Batch]):
         for done, index in enumerate(torch.randperm(len(batches)).tolist(), start=1):
             self.optimizer.zero_grad()
             torch.autograd.backward(self.loss(batches[index]))
-            self.optimizer.step()
+            self._step((progress.epochs + (done - 0.5) / len(batches)) / self.schedule.epochs)
             # Early on the average follows the weights closely, so that it forgets the random start.
             pull = max(1 - self.schedule.averaging, 4 / (progress.epochs * len(batches) + done + 3))
             with torch.no_grad():
@@ -108,6 +110,15 @@ class Trainer(Generic[Batch]):
         next(iter(self.average.values())).sum().item()  # Waits for a GPU, so that the time is true.
         progress.epochs += 1
         progress.seconds += time.perf_counter() - started
+
+    def _step(self, share_done: float) -> None:
+        if warmup := self.schedule.warmup:
+            height = min(share_done / warmup, (1 - share_done) / (1 - warmup))
+            for group in self.optimizer.param_groups:
+                group["lr"] = self.schedule.learning_rate * height
+        if self.schedule.most_gradient:
+            nn.utils.clip_grad_norm_(self.weights.values(), self.schedule.most_gradient, foreach=True)
+        self.optimizer.step()
 
     def _validate(self) -> None:
         training_weights, progress = _copied(self.weights), self.progress
