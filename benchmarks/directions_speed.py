@@ -113,9 +113,7 @@ def main() -> None:
                 min(cpu_seconds([*command, path]) for _ in range(options.repeats)) for path in (many, one)
             )
             rates[name] = len(directions) / whole, len(directions) / (whole - start)
-            print(
-                f"{name}: {rates[name][0]:,.0f} directions a CPU second with start-up, {rates[name][1]:,.0f} steady"
-            )
+            print(f"{name}: {rates[name][0]:,.0f} a CPU second with start-up, {rates[name][1]:,.0f} steady")
     if "openmed" in rates:
         whole, steady = (
             ours / theirs for ours, theirs in zip(rates["rxlucid"], rates["openmed"], strict=True)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, overload
+from typing import Any
 
 from rxlucid.core.errors import InputError
 from rxlucid.directions.dosage import Cause
@@ -19,14 +19,8 @@ __all__ = ["Order", "Result", "Span", "answer", "as_fhir", "defaults", "named_co
 
 WEIGHTS = (0.2, 500)  # In kg.
 LONGEST_DRUG = 1000
-
-
-@overload
-def simplify(directions: str | Mapping[str, Any], drug: str | None = None, **options: Any) -> Result: ...  # type: ignore[overload-overlap]
-@overload
-def simplify(
-    directions: os.PathLike[str] | Iterable[Any], drug: str | None = None, **options: Any
-) -> list[Result]: ...
+_NO_VALUE = ("none", "null", "nan", "na", "n/a", "-")
+_NOTHING_ELSE = (None,) * 5
 
 
 def simplify(
@@ -103,10 +97,10 @@ def _checked(order: Order, usual: Order) -> Order:
         raise InputError(f"the drug {drug!r:.40} is not a name")
     if not isinstance(order.typed or "", str):
         raise InputError(f"the typed label {order.typed!r:.40} is not text")
-    if order.quantity is not None and (quantity := read_quantity(order.quantity)) is None:
+    if str(order.quantity).lower() not in _NO_VALUE and (quantity := read_quantity(order.quantity)) is None:
         raise InputError(
-            f"the quantity {order.quantity!r:.40} is not an amount",
-            fix="Write it as 30, 30 tablets or 150 mL.",
+            f"the quantity {order.quantity!r:.40} is not one clear amount",
+            fix="Write it as 1500, 30 tablets or 22.5 mL.",
         )
     if order.weight is not None:
         try:
@@ -141,16 +135,22 @@ def defaults(
 def answer(order: Order, usual: Order, schedule: bool = False) -> Result:
     """The result for one order. A fault in it gives `review`, so that one bad row never stops a file."""
     text = order.text
+    if order.fault is None and type(text) is str and order[1:6] == _NOTHING_ELSE:
+        return _read(text, usual, schedule)
     source = text if isinstance(text, str) else ""
     if order.fault:
         return stopped(source, Cause.BAD_ROW, f"{order.fault[0].upper()}{order.fault[1:]}.")
     try:
-        known = usual if order[1:6] == (None,) * 5 else _checked(order, usual)
+        known = _checked(order, usual)
     except InputError as error:
         return stopped(source, Cause.BAD_ROW, f"{str(error)[0].upper()}{str(error)[1:].removesuffix('.')}.")
     if not isinstance(text, str | list | Mapping):
         return stopped(str(text), Cause.BAD_ROW, "The direction is not text.")
-    read = read_direction if source is text else read_fhir
+    return _read(text, known, schedule)
+
+
+def _read(text: Any, known: Order, schedule: bool) -> Result:
+    read = read_direction if isinstance(text, str) else read_fhir
     result = read(text, known.locale, known.drug, known.quantity, known.weight)
     if schedule and result.ok:
         result.schedule = schedule_of(result.dosage)

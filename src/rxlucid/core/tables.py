@@ -83,7 +83,7 @@ def _names_known(cells: list[str], keys: set[str]) -> int:
 
 
 def _fit(top: list[str], separator: str, keys: set[str]) -> tuple[int, int, int]:
-    """How well a separator explains the first lines: header names found, its width, then rows of one width."""
+    """How well a separator explains the first lines: names found, header width, rows of one width."""
     rows = [cells for _, cells in _csv_rows(top, separator)]
     known, width = max(((_names_known(row, keys), len(row)) for row in rows), default=(0, 0))
     alike = max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)

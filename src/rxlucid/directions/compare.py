@@ -9,6 +9,8 @@ from rxlucid.directions.dosage import DAYS_IN, Amount, Dosage, Frequency, Step
 from rxlucid.directions.lexicon import verb_table
 from rxlucid.directions.render import amount_text, duration_text, frequency_text, limit_text
 
+Field = tuple[str, object, str | None]  # Its name, what is compared, and how it is shown.
+
 _ARTICLES = re.compile(r"\b(the|your|a|an)\b|[^\w/.]")
 
 
@@ -66,29 +68,21 @@ def _how_often(step: Step) -> str | None:
     return f"{step.per_day.max:g} a day" if step.per_day else None
 
 
-def _fields(step: Step) -> Iterator[tuple[str, object, str | None]]:
-    """Each field's name, what is compared, and how it is shown."""
+def _fields(step: Step) -> Iterator[Field]:
+    dose, other, length = step.dose, step.equivalent, step.duration
     yield "sequence", step.sequence, str(step.sequence)
-    yield "dose", (_amount(step.dose), step.either), step.dose and amount_text(step.dose, step.either)
-    other = step.equivalent
-    basis = other and step.dose and step.dose.max != 1 and other.basis
-    yield (
-        "strength",
-        other and (_amount(other.amount), basis),
-        other and f"{amount_text(other.amount)} {other.basis or ''}".strip(),
-    )
+    yield "dose", (_amount(dose), step.either), amount_text(dose, step.either) if dose else None
+    if other:
+        basis = (
+            other.basis if dose and dose.max != 1 else None
+        )  # Of one tablet, "each" and "total" are alike.
+        yield "strength", (_amount(other.amount), basis), f"{amount_text(other.amount)} {basis or ''}".strip()
+    else:
+        yield "strength", None, None
     yield "frequency", (step.per_day, _spacing(step.frequency), _spacing(step.dosing_days)), _how_often(step)
     yield "weekdays", step.weekdays, ", ".join(step.weekdays)
-    length = step.duration
-    counted = length and (
-        length.first,
-        (length.min, length.max) if length.unit == "dose" and step.days is None else None,
-    )
-    yield (
-        "duration",
-        (step.days, counted if counted and any(counted) else None),
-        length and duration_text(length),
-    )
+    doses = length if length and length.unit == "dose" and step.days is None else None
+    yield "duration", (step.days, doses, length and length.first), duration_text(length) if length else None
     yield "route", step.route, step.route
     site = (step.site or "").replace("both", "each")
     yield (
@@ -108,7 +102,7 @@ def _fields(step: Step) -> Iterator[tuple[str, object, str | None]]:
     yield "only", only, ", ".join(only)
 
 
-def _whole(dosage: Dosage) -> Iterator[tuple[str, object, str | None]]:
+def _whole(dosage: Dosage) -> Iterator[Field]:
     limits = {
         (_amount(Amount(limit.value, limit.value, limit.unit)), limit.days, limit.scope)
         for limit in dosage.limits
@@ -131,9 +125,7 @@ def _in_order(dosage: Dosage) -> list[Step]:
 
 def differences(source: Dosage, typed: Dosage) -> list[Difference]:
     """Every difference that a patient could act on. Notes to the pharmacy are left out."""
-    pairs: list[
-        tuple[int | None, Iterator[tuple[str, object, str | None]], Iterator[tuple[str, object, str | None]]]
-    ]
+    pairs: list[tuple[int | None, Iterator[Field], Iterator[Field]]]
     pairs = [
         (place, _fields(one), _fields(other))
         for place, (one, other) in enumerate(zip(_in_order(source), _in_order(typed), strict=False), start=1)

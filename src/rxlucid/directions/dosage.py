@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 
 from rxlucid.core.routes import Route
 
@@ -11,6 +12,8 @@ WEEK = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sun
 
 def tidy(value: float) -> float:
     """A whole number as an int, and others without the noise of binary arithmetic."""
+    if type(value) is int:
+        return value
     rounded = round(value, 10)
     return int(rounded) if rounded == int(rounded) else rounded
 
@@ -57,12 +60,16 @@ class Frequency:
 
     @property
     def per_day(self) -> Range:
+        return self._per_day
+
+    @cached_property
+    def _per_day(self) -> Range:  # The underscore keeps the cached value out of JSON.
         times, days = self.times or ONE, DAYS_IN[self.unit]
         return Range(tidy(times.min / (self.period.max * days)), tidy(times.max / (self.period.min * days)))
 
     @property
     def period_days(self) -> float:
-        return tidy(self.period.max * DAYS_IN[self.unit])
+        return round(self.period.max * DAYS_IN[self.unit], 10)
 
 
 DAILY = Frequency(None, ONE, "day")
@@ -144,7 +151,10 @@ class Step:
         return (
             self.as_needed
             or self.lead == "may"
-            or any(one.startswith(("if ", "when", "only ", "unless ")) for one in self.conditions)
+            or (
+                bool(self.conditions)
+                and any(one.startswith(("if ", "when", "only ", "unless ")) for one in self.conditions)
+            )
         )
 
     @property

@@ -22,7 +22,7 @@ _CAN_SUGGEST = frozenset(
 
 @dataclass
 class Result:
-    """`ok` promises that `text` means what `source` means. Otherwise `text` is None and `problems` say why."""
+    """`ok` promises that `text` means what `source` means. Else `text` is None, and `problems` say why."""
 
     source: str
     status: str = "review"

@@ -1,26 +1,30 @@
 """Reading FHIR R4 `Dosage` elements. The structure is put into words and read by the same grammar."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from datetime import date
 from itertools import groupby
 from typing import Any
 
 from rxlucid.core.routes import find_route, route_table
 from rxlucid.core.units import find_unit, unit_table
-from rxlucid.directions.compare import differences
 from rxlucid.directions.dosage import WEEK, Amount, Cause, Problem, Step
 from rxlucid.directions.engine import Result, read_direction, stopped
 from rxlucid.directions.fhir_out import EVENT_CODES, TIME_CODES, Json, to_fhir
-from rxlucid.directions.lexicon import number_text, verb_table
+from rxlucid.directions.lexicon import lexicon, number_text, verb_table
+from rxlucid.directions.render import render
+from rxlucid.directions.words import kind_of
 
 MOST_ELEMENTS = 40
 _EVENTS = {code: text for text, code in EVENT_CODES.items()}
 _TIME_UNITS = {code: unit for unit, code in TIME_CODES.items()}
+_OF_THE_WHOLE = ("limits", "preface", "afterword", "supply")
 _READ = {
     "Dosage": "id extension sequence text additionalInstruction patientInstruction timing asNeededBoolean "
     "asNeededCodeableConcept site route method doseAndRate maxDosePerPeriod maxDosePerAdministration",
     "timing": "id repeat code",
-    "repeat": "id boundsDuration boundsRange count countMax frequency frequencyMax period periodMax periodUnit "
-    "dayOfWeek timeOfDay when offset",
+    "repeat": "id boundsPeriod boundsDuration boundsRange count countMax frequency frequencyMax period "
+    "periodMax periodUnit dayOfWeek timeOfDay when offset",
     "doseAndRate": "id type doseQuantity doseRange",
     "quantity": "id value unit system code",
 }
@@ -56,7 +60,11 @@ def _unit(quantity: Json) -> str:
     if by_code and by_name and by_code != by_name:
         raise _UnreadError(f"a quantity in both {name} and {code}")
     unit = by_code or by_name
-    return unit.name if unit else name or code or ""
+    if unit is None and (code or name or "").endswith(("/kg", "/m2")):
+        return str(code or name)
+    if unit is None and (name or code or "ea").lower() not in ("ea", "each", "1"):
+        raise _UnreadError(f"the unit {name or code}")
+    return unit.name if unit else ""
 
 
 def _time_unit(quantity: Json) -> str:
@@ -64,7 +72,15 @@ def _time_unit(quantity: Json) -> str:
     return _TIME_UNITS.get(code, str(code).removesuffix("s"))
 
 
-def _range(element: Json, unit_of: Any) -> str:
+def _amount(quantity: Json) -> str:
+    return f"{_numbers(quantity['value'], None)} {_unit(quantity)}"
+
+
+def _time(quantity: Json) -> str:
+    return f"{_numbers(quantity['value'], None)} {_time_unit(quantity)}s"
+
+
+def _range(element: Json, unit_of: Callable[[Json], str]) -> str:
     low, high = element.get("low"), element["high"]
     if low and unit_of(low) != unit_of(high):
         raise _UnreadError("a range in two units")
@@ -85,7 +101,8 @@ def _timing(timing: Json) -> Iterator[str]:
     if "code" in timing:
         yield timing["code"].get("text") or timing["code"]["coding"][0]["code"]
     if "period" in repeat:
-        period = f"every {_numbers(repeat['period'], repeat.get('periodMax'))} {_TIME_UNITS[repeat['periodUnit']]}s"
+        unit = _TIME_UNITS[repeat["periodUnit"]]
+        period = f"every {_numbers(repeat['period'], repeat.get('periodMax'))} {unit}s"
         counted = "frequency" in repeat or "frequencyMax" in repeat
         times = _numbers(repeat.get("frequency"), repeat.get("frequencyMax")) if counted else "1"
         yield period if times == "1" and period != "every 1 days" else f"{times} times {period}"
@@ -105,22 +122,32 @@ def _timing(timing: Json) -> Iterator[str]:
     if "count" in repeat:
         yield f"for {_numbers(repeat['count'], repeat.get('countMax'))} doses"
     if "boundsDuration" in repeat:
-        yield f"for {_numbers(repeat['boundsDuration']['value'], None)} {_time_unit(repeat['boundsDuration'])}s"
+        yield f"for {_time(repeat['boundsDuration'])}"
+    for end, word in (("start", "starting on"), ("end", "until")):
+        if stated := repeat.get("boundsPeriod", {}).get(end):
+            day = date.fromisoformat(stated[:10])
+            yield f"{word} {day:%B} {day.day} {day.year}"
     if "boundsRange" in repeat:
         yield f"for {_range(repeat['boundsRange'], _time_unit)}s"
 
 
 def _words(element: Json) -> Iterator[str]:
     method = _concept(element["method"]).lower() if "method" in element else ""
-    yield method if method in verb_table() else f"{method}," if method else ""
+    if (
+        method
+        and method not in verb_table()
+        and kind_of(method, lexicon("us")) not in ("VERB", "take", "apply")
+    ):
+        raise _UnreadError(f"the method {method}")
+    yield method
     doses = [_known(one, "doseAndRate") for one in element.get("doseAndRate", [])]
     if len(doses) > 1:
         raise _UnreadError("more than one doseAndRate")
     for dose in doses:
         if "doseRange" in dose:
             yield _range(dose["doseRange"], _unit) + ","
-        else:
-            yield f"{_numbers(dose['doseQuantity']['value'], None)} {_unit(dose['doseQuantity'])},"
+        elif "doseQuantity" in dose:
+            yield _amount(dose["doseQuantity"]) + ","
     if "site" in element:
         yield _concept(element["site"])
     if "route" in element and not ("site" in element and _route(element["route"]).startswith("in the")):
@@ -141,9 +168,9 @@ def _words(element: Json) -> Iterator[str]:
 def _ceilings(element: Json) -> Iterator[str]:
     if ratio := element.get("maxDosePerPeriod"):
         top, bottom = ratio["numerator"], ratio["denominator"]
-        yield f"max {_numbers(top['value'], None)} {_unit(top)} in {_numbers(bottom['value'], None)} {_time_unit(bottom)}s"
+        yield f"max {_amount(top)} in {_time(bottom)}"
     if most := element.get("maxDosePerAdministration"):
-        yield f"max {_numbers(most['value'], None)} {_unit(most)} per dose"
+        yield f"max {_amount(most)} per dose"
 
 
 def _in_words(elements: list[Json]) -> str:
@@ -157,29 +184,32 @@ def _in_words(elements: list[Json]) -> str:
     return ". ".join([steps, *dict.fromkeys(text for element in elements for text in _ceilings(element))])
 
 
-def _clash(written: Step, coded: Step) -> bool:
-    """The two state different things; one may say what the other leaves out."""
-    if (
-        written.dose
-        and coded.dose
-        and written.dose.unit
-        and coded.dose.unit
-        and written.dose.unit != coded.dose.unit
-    ):
-        return not (written.equivalent and written.equivalent.amount == coded.dose)
-    doses = [step.dose and (step.dose.min, step.dose.max) for step in (written, coded)]
-    pairs = [
-        doses,
-        (written.per_day, coded.per_day),
-        (written.days, coded.days),
-        (written.route, coded.route),
-    ]
-    return written.as_needed != coded.as_needed or any(one and other and one != other for one, other in pairs)
+def _joined(written: Step, coded: Step) -> Step | None:
+    """All that the two state, since each may leave out what the other says; None where they disagree."""
+    dose = written.dose
+    if dose and coded.dose:
+        stated = (dose, Amount(dose.min, dose.max, None), written.equivalent and written.equivalent.amount)
+        if coded.dose not in stated and dose != Amount(coded.dose.min, coded.dose.max, None):
+            return None
+        dose = dose if dose.unit else coded.dose
+    if written.as_needed != coded.as_needed or written.sequence != coded.sequence:
+        return None
+    step = replace(written, dose=dose or coded.dose)
+    for name in ("per_day", "days", "route", "weekdays", "slots", "site", "reason"):
+        one, other = getattr(written, name), getattr(coded, name)
+        if one and other and one != other:
+            return None
+    for name in ("route", "weekdays", "site", "reason", "duration", "dosing_days", "equivalent", "what"):
+        setattr(step, name, getattr(written, name) or getattr(coded, name))
+    for name in ("how", "when", "conditions", "notes"):
+        setattr(step, name, tuple(dict.fromkeys(getattr(written, name) + getattr(coded, name))))
+    step.frequency = written.frequency or (None if written.per_day else coded.frequency)
+    return step
 
 
 def dosages_of(resource: Any) -> tuple[Any, str | None]:
     """The Dosage elements and the drug's name in a Dosage, a list of them, or a Medication* resource."""
-    if not isinstance(resource, dict) or "resourceType" not in resource:
+    if not isinstance(resource, dict) or resource.keys().isdisjoint(("resourceType", "dosageInstruction")):
         return resource if isinstance(resource, list) else [resource], None
     if resource.get("doNotPerform"):
         raise _UnreadError("doNotPerform")
@@ -217,39 +247,19 @@ def read_fhir(
         return stopped(
             text, Cause.UNPLACED_WORDS, f"The FHIR Dosage has {error}, which is not read.", str(error)
         )
-    except (AttributeError, IndexError, KeyError, TypeError) as error:
+    except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
         return stopped(text, Cause.BAD_ROW, f"This is not a FHIR R4 Dosage that can be read ({error!r}).")
-    return _reconciled(written, coded, quantity, weight, locale, drug) if text else coded
-
-
-def _reconciled(
-    written: Result,
-    coded: Result,
-    quantity: Amount | None,
-    weight: float | None,
-    locale: str,
-    drug: str | None,
-) -> Result:
-    """Text and structure may each say more than the other, so the label is read from both together."""
-    if not (written.ok and coded.ok):
-        return coded if written.ok else written
-    problem = Problem(
-        Cause.CONFLICT, written.source, f'The text says "{written.text}" and the structure "{coded.text}"'
-    )
-    if len(written.steps) == len(coded.steps) and not any(map(_clash, written.steps, coded.steps)):
-        for whole, part in ((written, coded), (coded, written)):
-            if all(
-                difference.typed is None or (difference.field == "frequency" and _same_rate(whole, part))
-                for difference in differences(whole.dosage, part.dosage)
-            ):
-                whole.source = written.source
-                return whole
-        both = read_direction(f"{written.text} {coded.text}", locale, drug, quantity, weight)
-        if both.ok and len(both.steps) == len(written.steps):
-            both.source = written.source
-            return both
-    return Result(written.source, steps=written.steps, problems=(problem,), drug_checked=written.drug_checked)
-
-
-def _same_rate(one: Result, other: Result) -> bool:
-    return [step.per_day for step in one.steps] == [step.per_day for step in other.steps]
+    if not (text and written.ok):
+        return written if text else coded
+    if not coded.ok:
+        return replace(coded, source=text)
+    steps = [step for step in map(_joined, written.steps, coded.steps) if step]
+    if len(steps) == len(written.steps) == len(coded.steps):
+        more = {
+            name: tuple(dict.fromkeys(getattr(written, name) + getattr(coded, name)))
+            for name in _OF_THE_WHOLE
+        }
+        both = replace(written.dosage, steps=steps, **more)  # type: ignore[arg-type]
+        return replace(read_direction(render(both), locale, drug, quantity, weight), source=text)
+    message = f'The text says "{written.text}" but the structure says "{coded.text}"'
+    return Result(text, steps=written.steps, problems=(Problem(Cause.CONFLICT, text, message),))

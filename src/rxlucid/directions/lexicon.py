@@ -17,7 +17,7 @@ _codes: dict[str, str] = {}
 
 def code_of(kind: str) -> str:
     """One character a kind of term, so that the grammar can be matched by regular expressions."""
-    return _codes.setdefault(kind, chr(0x100 + len(_codes)))
+    return _codes.get(kind) or _codes.setdefault(kind, chr(0x100 + len(_codes)))
 
 
 class Term:

@@ -1,7 +1,7 @@
 """An order, which is a direction with what is known around it, and the reading of files of them."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ from rxlucid.directions.lexicon import DATA
 TABLE_KINDS = (".csv", ".tsv", *WORKBOOK_KINDS)
 JSON_KINDS = (".jsonl", ".ndjson")
 FIELDS = ("text", "drug", "quantity", "locale", "typed", "weight")
-_FHIR_KEYS = frozenset({"resourceType", "timing", "doseAndRate"})
+_FHIR_KEYS = frozenset({"resourceType", "dosageInstruction", "timing", "doseAndRate"})
 
 
 class Order(NamedTuple):
@@ -53,8 +53,12 @@ def order_from(record: Any, columns: Mapping[str, str]) -> Order:
     own = {key: value for key, value in record.items() if key != names[0]}
     if names[0] not in record:
         return Order("", own=own, fault=f"the row has no {names[0]!r}")
-    text, *others = (_given(record.get(name)) for name in names)
-    return Order(text or "", *others, own=own or None)  # type: ignore[misc]
+    return _order(map(record.get, names), own)
+
+
+def _order(values: Iterable[Any], own: Mapping[str, Any]) -> Order:
+    text, drug, quantity, locale, typed, weight = map(_given, values)
+    return Order("" if text is None else text, drug, quantity, locale, typed, weight, own or None)
 
 
 def _given(value: Any) -> Any:
@@ -100,11 +104,10 @@ def _table_orders(table: Table, places: dict[str, int], headers: list[str]) -> I
             yield Order(
                 source,
                 own=own,
-                fault=f"line {line} has more cells than the header; put quotes around text with a separator in it",
+                fault=f"line {line} has more cells than the header; put text with a separator in quotes",
             )
         else:
-            text, *others = (None if place is None else cells[place] or None for place in picks)
-            yield Order(text or "", *others, own=own)  # type: ignore[misc]
+            yield _order((None if place is None else cells[place] for place in picks), own)
 
 
 def _line_orders(lines: Iterator[bytes], is_json: bool, columns: Mapping[str, str]) -> Iterator[Order]:

@@ -156,14 +156,12 @@ def _clause(step: Step, with_place: bool = True, with_length: bool = True) -> st
     how = " ".join(step.how)
     place = _place(step) if with_place else ""
     prepared = step.verb in ("mix", "dissolve", "add") and step.route is Route.ORAL
-    parts["route" if not prepared else "how"], parts["how" if not prepared else "route"] = (
-        (place, how) if not prepared else (how, place)
-    )
+    parts |= {"how": how, "route": place} if prepared else {"route": place, "how": how}
     bare = step.dose is not None and step.dose.unit is None and not (how or place or step.equivalent)
     frequency, when = step.frequency, _listed(step.when) if step.when else ""
-    if frequency == DAILY and len(step.slots) == 1 and (part := _DAYPART.match(when)):
+    if len(step.slots) == 1 and frequency == DAILY and (part := _DAYPART.match(when)):
         frequency, when = None, f"every {when[part.end() :]}"
-    if frequency == DAILY and len(step.slots) > 1:
+    if len(step.slots) > 1 and frequency == DAILY:
         frequency, when = None, f"{when} every day"
     if frequency:
         parts["frequency"] = frequency_text(frequency, bare)
@@ -274,17 +272,14 @@ def ending_sentences(dosage: Dosage) -> list[str]:
     steps, sentences = dosage.steps, []
     verb = steps[0].verb
     for row in dosage.scale:
-        give = "add" if steps[0].dose else verb
-        actions = filter(None, (row.dose and f"{give} {amount_text(row.dose)}", row.action))
-        sentences.append(
-            f"If {'your' if row.reading.startswith('blood') else 'the'} {row.reading}, {' and '.join(actions)}."
-        )
+        whose = "your" if row.reading.startswith("blood") else "the"
+        actions = [f"{'add' if steps[0].dose else verb} {amount_text(row.dose)}"] if row.dose else []
+        sentences.append(f"If {whose} {row.reading}, {' and '.join(filter(None, [*actions, row.action]))}.")
     if dosage.ending:
         sentences.append(f"Then {dosage.ending}.")
+    by_mouth = steps[0].route is Route.ORAL or verb in ("take", "chew", "swallow")
     for limit in dosage.limits:
-        sentences.append(
-            f"Do not {'take' if verb in ('take', 'chew', 'swallow') else 'use'} more than {limit_text(limit)}."
-        )
+        sentences.append(f"Do not {'take' if by_mouth else 'use'} more than {limit_text(limit)}.")
     sentences += map(_sentence, dosage.afterword)
     if dosage.supply:
         sentences.append(f"Pharmacy note: {'; '.join(dosage.supply)}.")

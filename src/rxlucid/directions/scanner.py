@@ -46,7 +46,7 @@ def scan(text: str, locale: str) -> tuple[Terms, str]:
 
 @lru_cache(maxsize=50_000)
 def _unlisted(word: str, locale: str) -> Terms:
-    if any(character in "0123456789" for character in word):
+    if re.search("[0-9]", word):
         return (figure_term(word),)
     return (Term(derived_kind(word, locale) or "UNKNOWN", None, word),)
 

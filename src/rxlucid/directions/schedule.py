@@ -36,6 +36,8 @@ def _times(step: Step) -> tuple[str, ...] | None:
     # An occasion that was not placed, such as "before exercise", must not be overruled by the usual times.
     if any(not text.endswith(("food", "meals", "stomach", "meal")) for text in step.when):
         return None
+    if any(not text.startswith(("as ", "with ", "until ")) for text in step.conditions):
+        return None
     count = frequency.per_day
     return _USUAL_TIMES.get(int(count.max)) if count.min == count.max else None
 
@@ -53,7 +55,7 @@ def schedule(dosage: Dosage) -> list[ScheduleRow] | None:
             continue
         times = _times(step)
         spaced = step.dosing_days or (step.frequency and step.frequency.period_days > 1 and not step.weekdays)
-        if times is None or step.dose is None or step.as_needed or step.lead == "may" or spaced:
+        if times is None or step.dose is None or step.is_optional or spaced:
             return None
         row.assumed |= not step.slots
         for time in times:

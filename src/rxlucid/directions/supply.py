@@ -11,16 +11,20 @@ from rxlucid.directions.lexicon import count_table
 
 _BOTH_SIDES = re.compile(r"in (each|both) (eye|ear|nostril|nare)")
 _SEVERAL_SITES = re.compile(r"\b(each|both|all|and|eyes|ears|nostrils)\b|\(s\)")
-_QUANTITY = re.compile(r"#?\s*([1-9]\d{0,2}(?:,\d{3})+|\d{1,9}(?:\.\d{1,6})?)\s*([^\W\d_][\w .()]{0,30})?")
+_QUANTITY = re.compile(r"#?\s*(\d[\d\s.,]{0,14})([^\W\d_][\w .()]{0,30})?")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}([,\s]\d{3})+(\.\d+)?")
 
 
 def read_quantity(quantity: float | str) -> Amount | None:
-    """30, "30 tablets" or "150 mL"; None where it is none of these."""
+    """30, "30 tablets" or "22,5 mL"; None where it is none of these, or is 1.500, which has two readings."""
     match = _QUANTITY.fullmatch(str(quantity).strip())
-    unit = find_unit(match[2].replace("(s)", "")) if match and match[2] else None
-    if match is None or (match[2] and unit is None):
+    if match is None:
         return None
-    value = tidy(float(match[1].replace(",", "")))
+    figure, unit = match[1].strip(), find_unit(match[2].replace("(s)", "")) if match[2] else None
+    figure = re.sub(r"[,\s]", "", figure) if _THOUSANDS.fullmatch(figure) else figure.replace(",", ".")
+    if (match[2] and unit is None) or not re.fullmatch(r"(?![1-9]\d{0,2}\.\d{3}$)\d+(\.\d+)?", figure):
+        return None
+    value = tidy(float(figure))
     return Amount(value, value, unit.name if unit else None) if value > 0 else None
 
 
@@ -73,6 +77,14 @@ def daily_dose(dosage: Dosage, medicine: Medicine | None = None) -> Amount | Non
     dose = steps[0].dose
     if dose is None or steps[-1].sequence > 1 or dosage.scale:
         return None
+    step = steps[0]
+    if (
+        len(steps) == 1
+        and step.per_day
+        and not (step.site or step.conditions or dosage.limits or dosage.open_ended)
+    ):
+        least = 0 if step.is_optional else dose.min * step.per_day.min  # The usual case, in short.
+        return Amount(tidy(round(least, 6)), tidy(round(dose.max * step.per_day.max, 6)), dose.unit)
     amounts = _a_day(dosage, steps, dose.unit, medicine)
     return Amount(tidy(round(amounts[0], 6)), tidy(round(amounts[1], 6)), dose.unit) if amounts else None
 
@@ -90,7 +102,7 @@ def _dispensed_unit(dose: Amount, medicine: Medicine | None) -> tuple[bool, str 
 
 
 def days_supply(dosage: Dosage, quantity: Amount, medicine: Medicine | None = None) -> int | None:
-    """Whole days that the quantity lasts at the most that the direction allows; None where that is not fixed."""
+    """Whole days that the quantity lasts at the most that is allowed; None where that is not fixed."""
     dose = dosage.steps[0].dose
     if dose is None or dosage.scale:
         return None

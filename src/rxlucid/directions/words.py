@@ -46,7 +46,7 @@ _WORD = re.compile(
     | (?P<per_24>\d{1,4}(?=/24(?!\d))) | (?<=/)24
     | \d+(?:st|nd|rd|th)(?![a-z]) | \d+/\d+(?![.\d]\d)
     | (?:\.\d+|\d+)(?:[.,]\d+)*
-    | (?P<letters>[^\W\d_²³¹¼-¾⅐-⅞]+(?:'[a-z]{1,2}(?![a-z]))?(?:\(e?s\)|/s(?![a-z]))?²?)
+    | (?P<letters>(?:[^\W\d_²³¹¼-¾⅐-⅞][\u0300-\u036f]?)+(?:'[a-z]{1,2}(?![a-z]))?(?:\(e?s\)|/s(?![a-z]))?²?)
     | [<>]= | -+>? | °[fc](?![a-z]) | \S
     """,
     re.VERBOSE | re.IGNORECASE,
@@ -86,6 +86,8 @@ def chunk_words(chunk: str, locale: str) -> tuple[Word, ...]:
             words.append(Word(f"?{word}", start, end))  # "daily.5 mg": a full stop, or a decimal point.
         elif unicodedata.decomposition(word[0]).startswith("<fraction>"):
             words.append(Word(unicodedata.normalize("NFKC", word).replace("⁄", "/"), start, end))
+        elif word == "\0" or unicodedata.category(word[0]) == "Cf":
+            continue  # Padding and invisible marks.
         elif word not in "'\"" or (words and words[-1].text[-1].isdigit()):  # 2" may be inches.
             words.append(Word(word, start, end))
     return tuple(word for place, word in enumerate(words) if not _only_joins(words, place, root))
@@ -194,7 +196,7 @@ def _parted(word: str, locale: str) -> list[str] | None:
     if len(word) > LONGEST_RUN:
         return None
     root = lexicon(locale)
-    ways: list[list[list[str]]] = [[[]]] + [[] for _ in word]
+    ways: list[list[list[str]]] = [[[]], *([] for _ in word)]
     for end in range(1, len(word) + 1):
         for start in range(end):
             piece = word[start:end]

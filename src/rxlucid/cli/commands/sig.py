@@ -62,6 +62,7 @@ def sig(
 
     from rxlucid.api.sig import Order, answer, defaults, named_columns
     from rxlucid.api.sig_files import Tally
+    from rxlucid.core.memory import collector_paused
     from rxlucid.directions.orders import Orders, open_orders
 
     if text == "-" and file is None:
@@ -77,9 +78,12 @@ def sig(
         raise InputError("--verify takes the label of one direction", fix="Use --typed-column with a file.")
     if columns and not file:
         raise InputError("columns are named, but no file is", fix="Add --file.")
+    if file and output and file.exists() and output.exists() and output.samefile(file):
+        raise InputError("is the input", file=output, fix="Write to another file.")
     usual = defaults(drug, quantity, locale, verify, weight, engine)
     tally = Tally()
-    with open_orders(file, columns) if file else nullcontext(Orders([], iter([Order(text)]))) as orders:
+    source = open_orders(file, columns) if file else nullcontext(Orders([], iter([Order(text)])))
+    with collector_paused(), source as orders:
         answered = tally.counting((order, answer(order, usual, schedule)) for order in orders.rows)
         if file and sys.stderr.isatty() and (output or not sys.stdout.isatty()):
             answered = _with_progress(answered)

@@ -5,10 +5,9 @@ from rxlucid.core.units import convert, unit_table
 from rxlucid.directions.assembly.draft import Draft
 from rxlucid.directions.dosage import DAILY, ONE, Amount, Cause, Frequency, Range, Step, tidy
 from rxlucid.directions.grammar import Phrase, Role
-from rxlucid.directions.lexicon import count_table, verb_table
+from rxlucid.directions.lexicon import Verb, count_table, verb_table
 
 MOST_WITHOUT_UNIT = 12  # A larger bare number is more likely a quantity or a strength.
-_NOT_SWALLOWED = frozenset({Route.VAGINAL, Route.RECTAL, Route.SUBLINGUAL, Route.BUCCAL})
 
 
 def is_swallowed(unit: str | None) -> bool:
@@ -193,73 +192,64 @@ def _check_total(draft: Draft) -> None:
     if scope in ("day", "week"):
         fits = [daily and daily * (7 if scope == "week" else 1)]
     else:
-        fits = [each, daily, daily and step.days and daily * step.days.max]
+        fits = [each, daily, daily * step.days.max if daily and step.days else None]
     if not any(one and abs(one - stated) < 1e-6 for one in fits):
         draft.reading.flag(Cause.CONFLICT, "is not what the doses add up to", draft.total)
 
 
 def settle_route_and_verb(draft: Draft, form_verb: str | None) -> None:
     """Check that verb, unit, site and route can go together, then choose the verb that says most."""
-    step, given, flag = draft.step, draft.given, draft.reading.flag
-    unit = step.dose.unit if step.dose else None
-    count = count_table().get(unit)
+    step = draft.step
     verb = verb_table()[step.verb] if step.verb else None
     if verb and verb.route and step.route in (None, Route.ORAL):
         draft.set_route(Phrase(Role.ROUTE, verb.route, ()))
-    route, where = step.route, given.get(Role.ROUTE) or draft.place
-    if route and count and count.routes and route not in count.routes:
-        flag(
-            Cause.CONFLICT,
-            f"a {unit} is not given that way",
-            given.get(Role.DOSE),
-            where or given.get(Role.VERB),
-        )
-    if verb and not verb.general and verb.routes:
-        if route and route not in verb.routes:
-            flag(Cause.CONFLICT, "disagree on the route", given.get(Role.VERB), where)
-        elif (
-            not route
-            and count
-            and count.routes
-            and not (count.routes - _NOT_SWALLOWED or count.routes) & verb.routes
-            and not (step.verb == "insert" and count.routes & verb.routes)
-        ):
-            flag(
-                Cause.CONFLICT, f"a {unit} is not given that way", given.get(Role.VERB), given.get(Role.DOSE)
-            )
+    _check_route(draft, verb)
     if draft.place:
-        site = draft.place.value
-        if (
-            site.needs_drops
-            and unit not in ("drop", "application", "inch", "cm")
-            and step.verb not in ("apply", "place")
-        ):
-            flag(Cause.AMBIGUOUS, "names an eye or ear, but no drops", draft.place)
-        elif not site.route and not site.mouth and (route is Route.ORAL or is_swallowed(unit)):
-            flag(
-                Cause.CONFLICT, "disagree on the route", where if route else given.get(Role.DOSE), draft.place
-            )
-
+        _check_site(draft, draft.place)
     if verb is None or step.verb in ("take", "use"):
-        by_unit = count.verb if count else None
-        if (
-            route
-            and route not in (Route.ORAL, Route.ENTERAL)
-            and not (by_unit == "use" and unit in ("spray", "puff") and route is not Route.INHALED)
-        ):
-            step.verb = route_table()[route].verb
-        elif by_unit and not verb_table()[by_unit].general:
-            step.verb = by_unit
-        else:
-            by_route = (
-                "take"
-                if route is Route.ORAL and unit not in ("puff", "spray")
-                else "give"
-                if route is Route.ENTERAL
-                else None
-            )
-            step.verb = step.verb or form_verb or by_route or by_unit or "use"
-        if step.verb == "inhale" and route is None:
-            step.route = Route.INHALED
-        elif step.verb == "inhale" and route is Route.ORAL:
-            step.route, step.site = Route.INHALED, "by mouth"
+        step.verb = _best_verb(step, form_verb)
+        if step.verb == "inhale" and step.route in (None, Route.ORAL):
+            draft.set_route(Phrase(Role.ROUTE, Route.INHALED, ()))
+
+
+def _check_route(draft: Draft, verb: Verb | None) -> None:
+    step, given = draft.step, draft.given
+    unit = step.dose.unit if step.dose else None
+    count = count_table().get(unit)
+    of_unit = count.routes if count else None
+    of_verb = verb.routes if verb and not verb.general else None
+    if step.route:
+        if (of_unit and step.route not in of_unit) or (of_verb and step.route not in of_verb):
+            phrases = map(given.get, (Role.VERB, Role.DOSE, Role.ROUTE, Role.SITE))
+            draft.reading.flag(Cause.CONFLICT, "disagree on the route", *phrases)
+    elif of_unit and of_verb and (not of_unit & of_verb or (step.verb == "apply" and is_swallowed(unit))):
+        draft.reading.flag(
+            Cause.CONFLICT, f"a {unit} is not given that way", given.get(Role.VERB), given.get(Role.DOSE)
+        )
+
+
+def _check_site(draft: Draft, phrase: Phrase) -> None:
+    step, site = draft.step, phrase.value
+    unit = step.dose.unit if step.dose else None
+    if site.needs_drops and unit != "drop" and step.verb not in ("apply", "place"):
+        draft.reading.flag(Cause.AMBIGUOUS, "names an eye or ear, but no drops", phrase)
+    elif not (site.route or site.mouth) and (step.route is Route.ORAL or is_swallowed(unit)):
+        other = draft.given.get(Role.ROUTE) or draft.given.get(Role.DOSE)
+        draft.reading.flag(Cause.CONFLICT, "disagree on the route", other, phrase)
+
+
+def _best_verb(step: Step, form_verb: str | None) -> str:
+    """The route's verb, else the unit's, else the source's. "Use" claims no route."""
+    unit = step.dose.unit if step.dose else None
+    count, is_sprayed = count_table().get(unit), unit in ("spray", "puff")
+    is_fed = step.route in (Route.ORAL, Route.ENTERAL)
+    by_route = (
+        route_table()[step.route].verb
+        if step.route and (step.route is Route.INHALED or not is_sprayed)
+        else None
+    )
+    if by_route and not is_fed:
+        return by_route
+    if count and not verb_table()[count.verb].general:
+        return count.verb
+    return step.verb or form_verb or by_route or (count.verb if count else "use")

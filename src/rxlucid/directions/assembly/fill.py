@@ -18,7 +18,7 @@ from rxlucid.directions.dosage import (
     Cause,
 )
 from rxlucid.directions.grammar import Phrase, Role
-from rxlucid.directions.grammar.shared import wording
+from rxlucid.directions.grammar.shared import has, wording
 
 _AFTER_OR = frozenset({Role.MOMENT, Role.NEED, Role.CONDITION, Role.REASON, Role.HOW, Role.VERB})
 _AFTER_AND = _AFTER_OR | {
@@ -35,38 +35,54 @@ _PART_OF_CLAUSE = frozenset({Role.MOMENT, Role.WEEKDAYS, Role.DURATION, Role.SIT
 _SCOPING = frozenset(
     {Role.SOME_DAYS, Role.WEEKDAYS, Role.MOMENT, Role.DURATION, Role.FREQUENCY, Role.DOSING_DAYS}
 )
+_MANNER = frozenset({Role.HOW, Role.DEVICE, Role.VERB, Role.SITE})
+_LEAVES_NO_MARK = frozenset({Role.COURTESY, Role.HEDGE})
+_OWN_SENTENCE = frozenset({Role.NOTE, Role.LIMIT, Role.SUPPLY})
 
 
 def fill(reading: Reading, phrases: list[Phrase], joint: Role | None) -> Draft:
     draft = Draft(reading, phrases, joint)
-    while draft.position < len(phrases):
+    count, given = len(phrases), draft.given
+    last_role = None
+    while draft.position < count:
         phrase = phrases[draft.position]
         draft.position += 1
         role = phrase.role
         if role in LINKS:
             _join(draft, phrase)
             continue
-        if draft.link or (draft.last and draft.last.role is Role.NOTE):
-            _check_link(draft, phrase)
-        if draft.opener or draft.link or role is Role.VERB:
-            _check_scope(draft, phrase)
-        if draft.in_tail and _continues_clause(draft, phrase):
-            continue
-        if draft.closed and role in SCHEDULING:
-            _check_late(draft, phrase)
-        was_timed = (draft.link or role is Role.VERB) and draft.is_timed
-        _HANDLERS[role](draft, phrase)
-        draft.given.setdefault(role, phrase)
-        if draft.link or role is Role.VERB:
-            draft.aside = bool(was_timed) and (
-                role in (Role.HOW, Role.DEVICE, Role.VERB, Role.SITE)
-                or (role is Role.MOMENT and phrase.value.nature == "food")
-            )
-        if role is not Role.COURTESY and role is not Role.HEDGE:
-            draft.last, draft.link = phrase, None
+        # Most phrases follow another plainly, with nothing around them that could change their reach.
+        in_context = draft.link or draft.opener or draft.in_tail or draft.closed
+        if last_role and (in_context or role in _MANNER or last_role in _OWN_SENTENCE):
+            if not _fill_in_context(draft, phrase):
+                continue
+        else:
+            _HANDLERS[role](draft, phrase)
+        given.setdefault(role, phrase)
+        if role not in _LEAVES_NO_MARK:
+            draft.last, draft.link, last_role = phrase, None, role
     if draft.link in WORDED_LINKS or draft.hedge:
         reading.flag(Cause.INCOMPLETE, "leads to nothing", phrases[-1])
     return draft
+
+
+def _fill_in_context(draft: Draft, phrase: Phrase) -> bool:
+    """Returns False where the phrase has become part of the clause before it."""
+    role = phrase.role
+    is_set_apart = draft.link or role is Role.VERB
+    _check_link(draft, phrase)
+    if draft.opener or is_set_apart:
+        _check_scope(draft, phrase)
+    if draft.in_tail and _continues_clause(draft, phrase):
+        return False
+    if draft.closed and role in SCHEDULING:
+        _check_late(draft, phrase)
+    was_timed = is_set_apart and draft.is_timed
+    _HANDLERS[role](draft, phrase)
+    if is_set_apart:
+        is_manner = role in _MANNER or (role is Role.MOMENT and phrase.value.nature == "food")
+        draft.aside = bool(was_timed) and is_manner
+    return True
 
 
 def _join(draft: Draft, phrase: Phrase) -> None:
@@ -88,12 +104,15 @@ def _check_link(draft: Draft, phrase: Phrase) -> None:
         if role not in (Role.MAY, Role.HEDGE, Role.COURTESY) and last.role is not Role.VERB:
             draft.reading.flag(Cause.AMBIGUOUS, 'are joined by "and", but not to a dose', last, phrase)
     elif last.role in (Role.LIMIT, Role.SUPPLY) and link is not Role.FULL_STOP:
-        if (role in _CAN_QUALIFY[last.role] and link is not Role.COMMA) or (
-            last.role is Role.SUPPLY and role in SCHEDULING and draft.is_timed
-        ):
+        if (
+            role in _CAN_QUALIFY[last.role]
+            and link is not Role.COMMA
+            and not has(phrase.terms, "DIRECTED", "intervals")
+        ) or (last.role is Role.SUPPLY and role in SCHEDULING and draft.is_timed):
             draft.reading.flag(Cause.AMBIGUOUS, "can belong together, or each to the dose", last, phrase)
     elif last.role is Role.NOTE and not last.value.closed and link is not Role.FULL_STOP:
-        if role in (NEED_FULL_STOP if link is Role.COMMA else NEED_COMMA):
+        could_be_part = NEED_FULL_STOP if link is Role.COMMA else NEED_COMMA
+        if role in could_be_part:
             draft.reading.flag(Cause.AMBIGUOUS, "can belong to the remark, or to the dose", last, phrase)
 
 
@@ -118,8 +137,8 @@ def _check_scope(draft: Draft, phrase: Phrase) -> None:
             )
         draft.opener = None
     elif link in (Role.FULL_STOP, Role.COMMA) and role in _SCOPING and draft.is_timed and not draft.opener:
-        if role is not Role.MOMENT or phrase.value.nature not in ("food", "manner"):
-            draft.opener, draft.opener_link = phrase, link
+        is_manner = role is Role.MOMENT and phrase.value.nature in ("food", "manner")
+        draft.opener, draft.opener_link = None if is_manner else phrase, link
 
 
 def _continues_clause(draft: Draft, phrase: Phrase) -> bool:

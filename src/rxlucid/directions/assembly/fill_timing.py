@@ -41,6 +41,8 @@ def on_frequency(draft: Draft, phrase: Phrase) -> None:
         _limit_doses(draft, old)
     elif old.per_day == new.per_day:  # The one that says more stays.
         step.frequency = new if new.unit == "hour" or old == DAILY else old
+    elif old == DAILY and new.period_days <= 1 and any(one.role is Role.DIVIDED for one in draft.phrases):
+        step.frequency = new  # "40 mg a day divided every 8 hours"
     elif new == DAILY and old.period_days <= 1:
         pass
     elif old.times and old.period_days == 1 and new.times is None and new.period_days == 2:

@@ -99,7 +99,7 @@ def check_against(medicine: Medicine, reading: Reading, drafts: list[Draft]) -> 
 def check_named(
     phrases: list[Phrase], medicine: Medicine | None, reading: Reading, drafts: list[Draft]
 ) -> None:
-    """A drug that the dose itself names ("1 methotrexate tablet") has to be the one given, and is checked too."""
+    """A drug that the direction names ("1 methotrexate tablet") has to be the one given, and is checked."""
     for phrase in phrases:
         named = read_medicine(wording(phrase.terms))
         other_strength = (

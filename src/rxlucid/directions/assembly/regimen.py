@@ -53,7 +53,7 @@ def assemble(reading: Reading, medicine: Medicine | None) -> None:
         settle_scale(reading, drafts)
     if medicine:
         check_against(medicine, reading, drafts)
-    if dosage.preface or any(step.looks or step.what for step in dosage.steps):
+    if dosage.preface or [step for step in dosage.steps if step.looks or step.what]:
         named = [
             one for one in reading.phrases if one.role in (Role.DOSE, Role.WHAT) and has(one.terms, "DRUG")
         ]

@@ -8,6 +8,7 @@ from rxlucid.directions.dosage import Cause
 from rxlucid.directions.grammar import Phrase, Role
 
 _OPENS_STEP = frozenset({Role.THEN, Role.CHANGE, Role.PAUSE})
+_MAY_CUT = _OPENS_STEP | {Role.AND}
 _BEFORE_DOSE = frozenset({Role.VERB, Role.MAY, Role.COURTESY})
 _CAN_LEAD = frozenset({Role.MOMENT, Role.WEEKDAYS, Role.DURATION})
 _OWN_SENTENCE = frozenset({Role.NOTE, Role.LIMIT, Role.SUPPLY, Role.SCALE})
@@ -21,6 +22,9 @@ class Segment(NamedTuple):
 
 
 def cut(reading: Reading) -> list[Segment]:
+    roles = [phrase.role for phrase in reading.phrases]
+    if roles.count(Role.DOSE) < 2 and roles.count(Role.DURATION) < 2 and _MAY_CUT.isdisjoint(roles):
+        return [Segment(None, reading.phrases)]
     segments = [Segment(None, [])]
     current = segments[0].phrases
     dosed = False
@@ -93,7 +97,7 @@ def _trim_links(phrases: list[Phrase]) -> Role:
 
 def _leading_roles(phrases: list[Phrase]) -> set[Role]:
     """What stands before the first dose, as in "Monday 2 tablets, Tuesday 1 tablet"."""
-    roles = set()
+    roles: set[Role] = set()
     for phrase in phrases:
         if phrase.role is Role.DOSE:
             break

@@ -165,9 +165,9 @@ def _check_side_by_side(group: list[Draft]) -> None:
     if len(group) > 8:
         _flag(Cause.IMPLAUSIBLE, "is too many doses side by side", last)
     named = all(draft.step.slots or draft.step.weekdays for draft in group)
-    if named and last.step.as_needed and last.joint in (Role.AND, Role.COMMA) and not last.step.lead:
-        if not all(draft.step.as_needed for draft in group):
-            _flag(Cause.AMBIGUOUS, 'does not say whether "as needed" holds for every dose', *group)
+    trails = last.step.as_needed and last.joint in (Role.AND, Role.COMMA) and not last.step.lead
+    if named and trails and not all(draft.step.as_needed for draft in group):
+        _flag(Cause.AMBIGUOUS, 'does not say whether "as needed" holds for every dose', *group)
     if any(draft.step.lead not in (None, "may") for draft in group[1:]):
         _flag(Cause.AMBIGUOUS, "does not say which dose changes", *group)
     if last.step.duration and not any(draft.step.duration for draft in group[:-1]):

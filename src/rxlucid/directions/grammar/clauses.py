@@ -23,7 +23,8 @@ def _reason_text(terms: Terms) -> str:
 
 @rule("for (the|a)? (DAYPART (?=CONDITION))? <TOPIC> | (to|for) (PURPOSE|reduce|stop|CHANGE|keep) <TOPIC>?")
 @rule(
-    "to (PURPOSE|reduce|stop|keep) (to? (PURPOSE|reduce|stop)|is|with|REL)? <TOPIC>? | to (CONDITION|<ADVICE>|not) <TOPIC>"
+    """to (PURPOSE|reduce|stop|keep) (to? (PURPOSE|reduce|stop)|is|with|REL)? <TOPIC>?
+    | to (CONDITION|<ADVICE>|not) <TOPIC>"""
 )
 def _reason(terms: Terms) -> Meaning:
     if terms[-1].kind in ("reduce", "stop", "CHANGE", "is", "with", "REL"):
@@ -46,14 +47,17 @@ def _purpose(terms: Terms) -> Meaning:
 
 define(
     "SOURCE",
-    "(the|a|all)? ((ADJ|DRUG|CONDITION|ORDINAL|next|<PART>){0,3} (NOUN|SUPPLY|GLUCOSE|SCALE|sliding|CONDITION|FORM|<ADVICE> (?<=NOUN <ADVICE>)|weight|reading|amount|DEVICE)){1,4}",
+    """(the|a|all)? ((ADJ|DRUG|CONDITION|ORDINAL|next|<PART>){0,3}
+    (NOUN|SUPPLY|GLUCOSE|SCALE|sliding|CONDITION|FORM|<ADVICE> (?<=NOUN <ADVICE>)|weight|reading
+    |amount|DEVICE)){1,4}""",
 )
 define("SOURCES", "<SOURCE> ((and|or|slash|of|in|on|from|by|at) <SOURCE>){0,3}")
 
 
 @rule("(DIRECTED|ud (?<!NUMBER ud)) ((by|on|in|per|from|at|according|with) <SOURCES>){0,2}")
 @rule(
-    "(according|per|as in|as on|plus (?=sliding)|with (?=sliding)|via (?=sliding)|on (?=a? sliding)) <SOURCES> | sliding"
+    """(according|per|as in|as on|plus (?=sliding)|with (?=sliding)|via (?=sliding)|on (?=a? sliding))
+    <SOURCES> | sliding"""
 )
 def _as_directed(terms: Terms) -> Meaning:
     text = wording(terms)
@@ -63,7 +67,8 @@ def _as_directed(terms: Terms) -> Meaning:
 
 
 @rule(
-    "(by|from) (a|the)? (ADJ|NOUN){0,2} NOUN ((and|or|at|in) <SOURCE>)? | in (the|a|all)? (CONDITION|ADJ|NOUN){0,3} (NOUN|CONDITION)"
+    """(by|from) (a|the)? (ADJ|NOUN){0,2} NOUN ((and|or|at|in) <SOURCE>)?
+    | in (the|a|all)? (CONDITION|ADJ|NOUN){0,3} (NOUN|CONDITION)"""
 )
 @rule("STANDING | per COUNT")
 def _standing(terms: Terms) -> Meaning:
@@ -73,30 +78,45 @@ def _standing(terms: Terms) -> Meaning:
 # What a remark or condition can hold: prose, and the words of dosing that carry no amount.
 define(
     "JOIN",
-    "a|the|and|or|to|of|in|on|onto|at|for|by|from|with|via|through|REL|within|is|all|slash|as|s|other|next|extra (?=<THING>|REFILL|SUPPLY|DRINK)|more|no|only|also|but|SIDE|NEAR|if|until|each|every|per|according|atleast|about|may|except|off|COMPARE|ORDINAL|please|out|starting",
+    """a|the|and|or|to|of|in|on|onto|at|for|by|from|with|via|through|REL|within|is|all|slash|as|s|other
+    |next|extra (?=<THING>|REFILL|SUPPLY|DRINK)|more|no|only|also|but|SIDE|NEAR|if|until|each|every
+    |per|according|atleast|about|may|except|off|COMPARE|ORDINAL|please|out|starting""",
 )
 define("SPAN", "(NUMBER|a) PERIOD")
 define(
     "SUBSTANCE",
-    """<READING>|<THING>|<ADVICE>|<VERB> (?! NUMBER (?!PERIOD|VESSEL|COUNT of))|FOOD|MEAL|MEALS|DRINK|VESSEL|DEVICE|HOW|ROUTE|COUNT|dose|course|tea|now|today
-    |DIRECTED|STANDING|(?<=and) REMARK|SOME|MOMENT|SAME|(?<=at|REL|by|until) (NUMBER|CLOCK) AMPM|<SPAN>|PERIOD|PERIODLY|DAYPART|WEEKDAY|MONTH|DATE|later|intervals|off|stop|start|continue
-    |keep|leave|route|SUPPLY|REFILL (?! colon? NUMBER)|(?<=next|extra) QUANTITY|ORDINAL (?= <END>|WORD|<ADVICE>|REL)|reduce (?=<THING>|the <THING>)|NUMBER COUNT (?=of DRINK)|NUMBER VESSEL""",
+    """<READING>|<THING>|<ADVICE>|<VERB> (?! NUMBER (?!PERIOD|VESSEL|COUNT of))|FOOD|MEAL|MEALS|DRINK
+    |VESSEL|DEVICE|HOW|ROUTE|COUNT|dose|course|tea|now|today
+    |DIRECTED|STANDING|(?<=and) REMARK|SOME|MOMENT|SAME|(?<=at|REL|by|until) (NUMBER|CLOCK) AMPM
+    |<SPAN>|PERIOD|PERIODLY|DAYPART|WEEKDAY|MONTH|DATE|later|intervals|off|stop|start|continue
+    |(?<=not) repeat|keep|leave|route|SUPPLY|REFILL (?! colon? NUMBER)|(?<=next|extra) QUANTITY|ORDINAL
+    (?= <END>|WORD|<ADVICE>|REL)|reduce (?=<THING>|the <THING>)|NUMBER COUNT (?=of DRINK)|NUMBER
+    VESSEL""",
 )
 define(
     "PROSE",
     "(<JOIN>{0,5} (comma (?=<JOIN>{0,2} (<THING>|DRINK|FOOD|<ADVICE>)) <JOIN>{0,2})? <SUBSTANCE>){0,30}",
 )
 define(
+    "DATE",
+    """DATE | (MONTH|may (?=NUMBER comma? NUMBER|ORDINAL)) (NUMBER|ORDINAL)
+    (comma? NUMBER (?=<END>|until|for|starting))? | (NUMBER|ORDINAL) of? MONTH (NUMBER (?=<END>))?""",
+)
+define(
     "CLAUSE",
-    "(<JOIN>{0,4} (<READING>|<THING>|MOMENT (?=<THING>)|SIDE (?=not|<ADVICE>|comma)|(?<=REL) <ADVICE>|start|stop|course|weight|reading|COUNT|<SPAN>|DRINK|FOOD|MEALS|(?<=REL|until|if|the) SUPPLY|out|off|<ADVICE> (?<=is <ADVICE>)|<ADVICE> (?<=no <ADVICE>)|<VERB> (?<=no <VERB>))){1,12}",
+    """(<JOIN>{0,4} (<READING>|<THING>|MOMENT (?=<THING>)|SIDE (?=not|<ADVICE>|comma)|(?<=REL) <ADVICE>
+    |start|stop|course|weight|reading|COUNT|<SPAN>|DRINK|FOOD|MEALS|(?<=REL|until|if|the) SUPPLY|out
+    |off|<ADVICE> (?<=is <ADVICE>)|<ADVICE> (?<=no <ADVICE>)|<VERB> (?<=no <VERB>))){1,12}""",
 )
 
 
 @rule(
-    "and (continue for?|for) <SPAN> REL (<TOPIC>|<ADVICE> <END>)? | ONCE (the? (CONDITION|NOUN) is?)? (WORD|ADJ) (?=<MARK>|$|then)"
+    """and (continue for?|for) <SPAN> REL (<TOPIC>|<ADVICE> <END>)?
+    | ONCE (the? (CONDITION|NOUN) is?)? (WORD|ADJ) (?=<MARK>|$|then)"""
 )
 @rule(
-    "(if|until) <CLAUSE> | (until|through) the? (ORDINAL PERIOD|PERIOD NUMBER) of <CLAUSE> | atleast NUMBER MEASURE | until (DATE|WEEKDAY|MONTH NUMBER?|today|the? next dose)"
+    """(if|until) <CLAUSE> | (until|through) the? (ORDINAL PERIOD|PERIOD NUMBER) of <CLAUSE>
+    | atleast NUMBER MEASURE | until (<DATE>|WEEKDAY|MONTH|today|the? next dose)"""
 )
 def _condition(terms: Terms) -> Meaning:
     return Role.CONDITION, wording(terms)
@@ -109,17 +129,15 @@ def _on_some_days(terms: Terms) -> Meaning:
 
 
 define(
-    "DATE",
-    "DATE | MONTH (NUMBER|ORDINAL) (comma? NUMBER (?=<END>))? | (NUMBER|ORDINAL) of? MONTH (NUMBER (?=<END>))?",
-)
-define(
     "START",
-    "(on|from|at|in|with)? the? (<DATE>|next? WEEKDAY|today|now|next PERIOD|<SPAN>|(ORDINAL PERIOD|PERIOD NUMBER) (of (the|<EVERY>)? (<THING>|window){1,2})?)",
+    """(on|from|at|in|with)? the? (<DATE>|next? WEEKDAY|today|now|next PERIOD|<SPAN>
+    |(ORDINAL PERIOD|PERIOD NUMBER) (of (the|<EVERY>)? (<THING>|window){1,2})?)""",
 )
 
 
 @rule(
-    "(starting|start|and start) (<START>|the? (<SPAN>|PERIOD|DAYPART)? (REL|of|if|on|at) (<TOPIC>|window)) ((REL|of) the? <TOPIC>)? (comma? REL (<TOPIC>|<ADVICE> (?=comma|and)))?"
+    """(starting|start|and start) (<START>|the? (<SPAN>|PERIOD|DAYPART)? (REL|of|if|on|at)
+    (<TOPIC>|window)) ((REL|of) the? <TOPIC>)? (comma? REL (<TOPIC>|<ADVICE> (?=comma|and)))?"""
 )
 @rule("(from|on) (<DATE>|today) | from <SPAN> (?=until)")
 def _starting(terms: Terms) -> Meaning:

@@ -80,7 +80,8 @@ plain("single", Role.DURATION, Length(SINGLE_DOSE, "single"))
 
 @rule("(on|for|in|from)? (PERIOD|d) hash? NUMBER (through PERIOD? NUMBER | (to|hyphen|and) PERIOD NUMBER)?")
 @rule(
-    "(on|for) PERIOD NUMBER (comma NUMBER){0,6} comma? and NUMBER (?! <ANY_UNIT>|PERIODLY|FREQUENCY|on|at|in|DAYPART|PERIOD|every|ONCE|NUMBER)"
+    """(on|for) PERIOD NUMBER (comma NUMBER){0,6} comma? and NUMBER
+    (?! <ANY_UNIT>|PERIODLY|FREQUENCY|on|at|in|DAYPART|PERIOD|every|ONCE|NUMBER)"""
 )
 @rule("(on|in|for|from)? (the? ORDINAL PERIOD|PERIOD NUMBER) (and? thereafter|plus (?=colon))?")
 def _numbered(terms: Terms) -> Meaning:
@@ -136,7 +137,8 @@ define("THEN_OR_AND", "comma? (then|and|slash|with)?")
 
 
 @rule(
-    "for? NUMBER PERIOD on <THEN_OR_AND> NUMBER PERIOD? off | on for? NUMBER PERIOD <THEN_OR_AND> off for? NUMBER PERIOD"
+    """for? NUMBER PERIOD on <THEN_OR_AND> NUMBER PERIOD? off
+    | on for? NUMBER PERIOD <THEN_OR_AND> off for? NUMBER PERIOD"""
 )
 def _on_and_off(terms: Terms) -> Meaning | list[Meaning]:
     (on, off), periods = map(counted, every(terms, "NUMBER")), every(terms, "PERIOD")
@@ -186,7 +188,8 @@ plain("thereafter", Role.CONDITION, "from then on")
 
 
 @rule(
-    "(then|and)? may? (is|STANDING|HOW){0,2} (CHANGE|reduce) (the? dose)? (HOW|STANDING)? (to|upto|to max|max) (?=NUMBER|FREQUENCY|ONCE|PERIODLY|<EVERY>|a|od|qd)"
+    """(then|and)? may? (is|STANDING|HOW){0,2} (CHANGE|reduce) (the? dose)? (HOW|STANDING)?
+    (to|upto|to max|max) (?=NUMBER|FREQUENCY|ONCE|PERIODLY|<EVERY>|a|od|qd)"""
 )
 def _change(terms: Terms) -> list[Meaning]:
     change = every(terms, "CHANGE", "reduce")[0].value or "decrease"

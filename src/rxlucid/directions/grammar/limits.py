@@ -16,15 +16,17 @@ class Cap(NamedTuple):
 define("CEILING", "(NUMBER <ANY_UNIT>? s? (open? NUMBER <ANY_UNIT> close?)? total?)")
 define(
     "WINDOW",
-    """PERIODLY | (a|per|slash|<EVERY>|in|in a|in all|within|within a|within all|per a|in the) NUMBER? <PERIOD> s? window?
-    | slash NUMBER <END> | (?<=COUNT) NUMBER <PERIOD> | (?<=UNIT) NUMBER <PERIOD> | (?<=COUNT) PERIOD""",
+    """PERIODLY | (a|per|slash|<EVERY>|in|in a|in all|within|within a|within all|per a|in the) NUMBER?
+    <PERIOD> s? window? | slash NUMBER <END> | (?<=COUNT) NUMBER <PERIOD> | (?<=UNIT) NUMBER <PERIOD>
+    | (?<=COUNT) PERIOD""",
 )
 define(
     "SCOPE", "(per|for <EVERY>|in a|slash|<EVERY>) (CONDITION{1,2}|course|dose|DAYPART) | STANDING | total"
 )
 define(
     "MAX",
-    "((?<=<MARK>) (PERIODLY dose?)? max|max|mdd) (total|dose|amount|PERIODLY|COUNT|of|is|colon|equals|dash|hyphen|to|hash){0,4}",
+    """((?<=<MARK>) (PERIODLY dose?)? max|(to a?)? max|mdd)
+    (total|dose|amount|PERIODLY|COUNT|of|is|colon|equals |dash|hyphen|to|hash){0,4}""",
 )
 
 
@@ -58,7 +60,9 @@ def _caps(terms: Terms, start: int, end: int, days: float | None, scope: str | N
     return [
         (
             Role.LIMIT,
-            Cap(Limit(one.max, one.unit or (named and named.value), days, scope), has(terms, "upto")),
+            Cap(
+                Limit(one.max, one.unit or (named.value if named else None), days, scope), has(terms, "upto")
+            ),
         )
         for one in amounts
     ]

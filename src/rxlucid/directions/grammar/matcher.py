@@ -1,14 +1,14 @@
-"""Matching rules against terms, from left to right, the longest match first; of two as long, the earlier rule.
+"""Matching rules against terms, from left to right, the longest match first.
 
-A pattern names kinds of term, with the operators of a regular expression. Every repeat is bounded,
-so the time taken is linear in the length of the direction.
+A pattern names kinds of term, with the operators of a regular expression. Of two matches as long, the
+earlier rule wins. Every repeat is bounded, so the time taken is linear in the length of the direction.
 """
 
 import re
 from collections.abc import Callable
 from enum import StrEnum
 from functools import cache, cached_property, lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 from rxlucid.directions.dosage import Cause
 from rxlucid.directions.lexicon import Terms, code_of
@@ -84,7 +84,11 @@ class DoubtError(Exception):
 Meaning = tuple[Role, Any]
 Reader = Callable[[Terms], Meaning | list[Meaning]]
 
+LOOK_BEHIND = 2  # No pattern looks further back than this many terms.
+SHORT = 16
+
 _PIECE = re.compile(r"<\w+>|[A-Za-z_]+|\(\?<?[!=]|\{\d+,\d+\}\+?|\S")
+R = TypeVar("R", bound=Reader)
 _macros: dict[str, list[str]] = {}
 RULES: list["Rule"] = []
 FALLBACKS: list["Rule"] = []
@@ -156,20 +160,20 @@ def _as_set(choice: re.Match[str]) -> str:
 
 def rule(
     pattern: str, *, dosed: bool | None = None, locale: str | None = None, doses: bool = False
-) -> Callable[[Reader], Reader]:
+) -> Callable[[R], R]:
     """Add a rule. `dosed` limits it to before or after a step's dose; `doses` says that it gives one."""
 
-    def register(read: Reader) -> Reader:
+    def register(read: R) -> R:
         RULES.append(Rule(pattern, read, dosed, locale, doses))
         return read
 
     return register
 
 
-def fallback(pattern: str) -> Callable[[Reader], Reader]:
+def fallback(pattern: str) -> Callable[[R], R]:
     """Add a rule that is tried only around a term that no other rule takes."""
 
-    def register(read: Reader) -> Reader:
+    def register(read: R) -> R:
         FALLBACKS.append(Rule(pattern, read, None, None, False))
         return read
 
@@ -195,22 +199,34 @@ _MARKS = "".join(map(code_of, ("period", "comma", "dash", "open", "close")))
 _NEW_STEP = code_of("then") + code_of("CHANGE")
 
 
+def _best_match(codes: str, start: int, dosed: bool, locale: str) -> tuple[Rule | None, int]:
+    """The rule that takes most terms from `start`, and how many; with no rule, one term is left over."""
+    best, end = None, start
+    for candidate in _candidates(codes[start], dosed, locale):
+        match = candidate.match(codes, start)
+        if match and match.end() > end:
+            best, end = candidate, match.end()
+    return best, max(end - start, 1)
+
+
+_remembered_match = lru_cache(maxsize=100_000)(
+    _best_match
+)  # Directions end alike more often than they begin.
+
+
 @lru_cache(maxsize=50_000)
 def _plan(codes: str, locale: str) -> Plan:
     """Which rule takes which terms. It depends on their kinds alone, so many directions share one."""
     plan: Plan = []
     position, dosed = 0, False
     while position < len(codes):
-        best, end = None, position
-        for candidate in _candidates(codes[position], dosed, locale):
-            match = candidate.match(codes, position)
-            if match and match.end() > end:
-                best, end = candidate, match.end()
-        if best is None:
-            end += 1
-        elif best.doses:
+        behind = min(position, LOOK_BEHIND)
+        rest = codes[position - behind :]
+        best, length = (_remembered_match if len(rest) < SHORT else _best_match)(rest, behind, dosed, locale)
+        end = position + length
+        if best and best.doses:
             dosed = True
-        elif codes[position] in _NEW_STEP:
+        elif best and codes[position] in _NEW_STEP:
             dosed = False
         plan.append((best, position, end))
         position = end

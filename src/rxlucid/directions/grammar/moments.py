@@ -43,7 +43,8 @@ def _omni_nocte(terms: Terms) -> Meaning:
 
 
 @rule(
-    "at? <EVERY>? (a|the)? (MEAL|MEALS) times? | at (tea times?|FOOD|<EVERY> FOOD) | tea (?= comma|and) | (?<=and|comma) tea"
+    """at? <EVERY>? (a|the)? (MEAL|MEALS) times? | at (tea times?|FOOD|<EVERY> FOOD)
+    | tea (?= comma|and) | (?<=and|comma) tea"""
 )
 def _at_meal(terms: Terms) -> Meaning:
     meal = every(terms, "MEAL", "MEALS", "tea", "FOOD")[0]
@@ -78,7 +79,8 @@ def _with_tea(terms: Terms) -> Meaning:
 
 
 @rule(
-    "(<AROUND>|<WITHIN>) (a|the|<EVERY>|all|ORDINAL|ADJ|SIDE){0,3} (MEAL|MEALS|FOOD|DAYPART|tea) (of the PERIOD | (?<=MEAL|MEALS|FOOD) WORD (?=NOUN) NOUN)?"
+    """(<AROUND>|<WITHIN>) (a|the|<EVERY>|all|ORDINAL|ADJ|SIDE){0,3} (MEAL|MEALS|FOOD|DAYPART|tea)
+    (of the PERIOD | (?<=MEAL|MEALS|FOOD) WORD (?=NOUN) NOUN)?"""
 )
 def _around_meal(terms: Terms) -> Meaning | list[Meaning]:
     if _opens_with_period(terms):  # "2 a day after meals"
@@ -121,10 +123,12 @@ define("COUNTED", "(a|the|<EVERY>|all|other|ORDINAL|next|extra){0,3}")
 
 
 @rule(
-    "(<AROUND>|<WITHIN>|at (?=a|the|ORDINAL|<EVERY>|NOUN)) <COUNTED> (<TOPIC>|<VERB>|dose|<ADVICE> (?= <END>)) (?<!take)"
+    """(<AROUND>|<WITHIN>|at (?=a|the|ORDINAL|<EVERY>|NOUN)) <COUNTED>
+    (<TOPIC>|<VERB>|dose|<ADVICE> (?= <END>)) (?<!take)"""
 )
 @rule(
-    "NUMBER PERIOD REL <END> | <EVERY> ADJ? NOUN | (on|in)? the? (DAYPART|PERIOD) ((REL|of) <COUNTED> <TOPIC>|of (?= and|<END>))"
+    """NUMBER PERIOD REL <END> | <EVERY> ADJ? NOUN | (on|in)? the? (DAYPART|PERIOD)
+    ((REL|of) <COUNTED> <TOPIC>|of (?= and|<END>))"""
 )
 def _event(terms: Terms) -> Meaning:
     if _opens_with_period(terms):
@@ -187,7 +191,8 @@ def _clock(terms: Terms, half: Term | None) -> Moment:
 
 define(
     "TIME",
-    "(NUMBER oclock?|CLOCK) AMPM | CLOCK (PERIOD (?!REL))? | (?<=CLOCK and) NUMBER (?= <MARK>|$|PERIODLY|for)",
+    """(NUMBER oclock?|CLOCK) AMPM | CLOCK (PERIOD (?!REL))?
+    | (?<=CLOCK and) NUMBER (?= <MARK>|$|PERIODLY|for)""",
 )
 
 

@@ -17,24 +17,30 @@ def _where_to_keep(terms: Terms) -> Meaning:
 define("PACKS", "(NUMBER|a) x? (NUMBER x?)? (PERIOD|<ANY_UNIT>|SUPPLY|NOUN|FORM)?")
 define(
     "TO_PHARMACY",
-    "(<JOIN>{0,4} (SUPPLY|<THING>|<ADVICE>|CODE|<DATE>|only <END>|(?<=on) WEEKDAY|(?<=SUPPLY) (for|atleast)? <SPAN>|QUANTITY (?!NUMBER)|DEVICE|COUNT|PERIODLY (?=SUPPLY|<END>))){0,20}",
+    """(<JOIN>{0,4} (SUPPLY|<THING>|<ADVICE>|CODE|<DATE>|only <END>|(?<=on) WEEKDAY|(?<=SUPPLY)
+    (for|atleast)? <SPAN>|QUANTITY (?!NUMBER)|DEVICE|COUNT|PERIODLY (?=SUPPLY|<END>))){0,20}""",
 )
 
 
 @rule(
-    "(please? QUANTITY|hash) (colon|hash|of|x|equals){0,2} <PACKS> (SUPPLY|QUANTITY (?!NUMBER)|only|STANDING)?"
+    """(please? QUANTITY|hash) (colon|hash|of|x|equals){0,2} <PACKS>
+    (SUPPLY (atleast? <SPAN>)?|(?<=SUPPLY|NOUN) for <SPAN>|QUANTITY (?!NUMBER)|only|STANDING)?"""
 )
 @rule(
-    "NUMBER? REFILL (colon|x|hash|equals)? NUMBER | NUMBER REFILL | for? (NUMBER|a) PERIOD s? (QUANTITY (?! NUMBER)|SUPPLY)"
+    """NUMBER? REFILL (colon|x|hash|equals)? NUMBER | NUMBER REFILL
+    | for? (NUMBER|a) PERIOD s? (QUANTITY (?! NUMBER)|SUPPLY)"""
 )
 @rule(
-    "please? QUANTITY (PERIODLY|<EVERY> PERIOD)? <TO_PHARMACY> | <AFTER_TIMING> PERIODLY (QUANTITY (?! NUMBER)|SUPPLY) <TO_PHARMACY>"
+    """please? QUANTITY (PERIODLY|<EVERY> PERIOD)? <TO_PHARMACY>
+    | <AFTER_TIMING> PERIODLY (QUANTITY (?! NUMBER)|SUPPLY) <TO_PHARMACY>"""
 )
 @rule(
-    "(x? NUMBER x? (?=SUPPLY (<END>|<SPAN>)))? SUPPLY <TO_PHARMACY> | (in|for|via|no|not|if|as|to|on) (a|the|no|is)? PERIODLY? SUPPLY <TO_PHARMACY>"
+    """(x? NUMBER x? (?=SUPPLY (<END>|<SPAN>)))? SUPPLY <TO_PHARMACY>
+    | (in|for|via|no|not|if|as|to|on) (a|the|no|is)? PERIODLY? SUPPLY <TO_PHARMACY>"""
 )
 @rule(
-    "please? (NOUN|ADJ|WORD|<ADVICE>|is|to|if|no|may|the){1,6} (SUPPLY|QUANTITY (?! NUMBER)) <TO_PHARMACY> | SUPPLY colon (CODE|<TOPIC>){1,3} | CODE (?<=CONDITION CODE)"
+    """please? (NOUN|ADJ|WORD|<ADVICE>|is|to|if|no|may|the){1,6} (SUPPLY|QUANTITY (?! NUMBER))
+    <TO_PHARMACY> | SUPPLY colon (CODE|<TOPIC>){1,3} | CODE (?<=CONDITION CODE)"""
 )
 def _supply(terms: Terms) -> Meaning:
     if has(terms, "CODE") and not all(

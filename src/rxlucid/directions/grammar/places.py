@@ -40,7 +40,8 @@ def _route_and_manner(terms: Terms) -> list[Meaning]:
 
 define(
     "WHICH",
-    "(the|a|all|<EVERY>|SIDE|ADJ|CONDITION (?=BODY)|alternate|other|HOW (?=BODY)|comma (?=ADJ)|(and|or|slash) (?=SIDE|ADJ)){0,6}",
+    """(the|a|all|<EVERY>|SIDE|ADJ|CONDITION (?=BODY)|alternate|other|HOW (?=BODY)|comma (?=ADJ)
+    |(and|or|slash) (?=SIDE|ADJ)){0,6}""",
 )
 define("PLACE", "<WHICH> <PART>{1,3} s?")
 define(
@@ -55,10 +56,12 @@ def _alternate_sites(terms: Terms) -> Meaning:
 
 
 @rule(
-    "(to|in|on|onto|at|per|by (?=each|SIDE)|upto|COMPARE) <PLACE> (route|(?<=BODY|MOUTH) CONDITION)? <MORE_PLACES>"
+    """(to|in|on|onto|at|per|by (?=each|SIDE)|upto|COMPARE) <PLACE> (route|(?<=BODY|MOUTH) CONDITION)?
+    <MORE_PLACES>"""
 )
 @rule(
-    "(to|on|onto|in) NUMBER (EYE|EAR|NOSE) | (?=SIDE|each|all|the) <PLACE> <MORE_PLACES> | <PART> <MORE_PLACES>"
+    """(to|on|onto|in) NUMBER (EYE|EAR|NOSE) | (?=SIDE|each|all|the) <PLACE> <MORE_PLACES>
+    | <PART> <MORE_PLACES>"""
 )
 def _site(terms: Terms) -> Meaning:
     terms = tuple(term for term in terms if term.kind != "route")
@@ -136,11 +139,13 @@ def _device(terms: Terms) -> Meaning:
 define("VOLUME", "(atleast|about|<EVERY>)? NUMBER (UNIT|cc|SPOON|COUNT) of?")
 define(
     "GLASS",
-    "(atleast|about)? (a|NUMBER (of? a)?)? ADJ? (NUMBER (UNIT|COUNT))? VESSEL (open NUMBER (UNIT|COUNT) close)? of?",
+    """(atleast|about)? (a|NUMBER (of? a)?)? ADJ? (NUMBER (UNIT|COUNT))? VESSEL
+    (open NUMBER (UNIT|COUNT) close)? of?""",
 )
 define(
     "DRINKS",
-    "(a|the|all)? (ADJ|CONDITION (?=DRINK)){0,2} DRINK ((or|and|slash|comma or?) (a|other|ADJ){0,2} (DRINK|FOOD)){0,4}",
+    """(a|the|all)? (ADJ|CONDITION (?=DRINK)){0,2} DRINK
+    ((or|and|slash|comma or?) (a|other|ADJ){0,2} (DRINK|FOOD)){0,4}""",
 )
 
 

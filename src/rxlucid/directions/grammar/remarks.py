@@ -54,10 +54,13 @@ def _change_every(terms: Terms) -> Meaning:
 
 
 @rule(
-    "(?! <ONLY_VERB>|<CHANGE_EVERY>) (then|and|but)? please? (is|may)? (<ADVICE>|REMARK|keep|leave|replaces|repeat (?=the? (ADJ|CONDITION)? NOUN)|only? start (?=if|a? ADJ? NOUN)) <PROSE> (comma? then (<ADVICE>|leave) <PROSE>){0,2}"
+    """(?! <ONLY_VERB>|<CHANGE_EVERY>) (then|and|but)? please? (is|may)?
+    (<ADVICE>|REMARK|keep|leave|replaces|repeat (?=the? (ADJ|CONDITION)? NOUN)|only? start
+    (?=if|a? ADJ? NOUN)) <PROSE> (comma? then (<ADVICE>|leave) <PROSE>){0,2}"""
 )
 @rule(
-    "((?<=period) | (?<=comma) (?=<VERB> within)) (<VERB>|continue) (?=a? (NOUN|ADJ|DRINK|VESSEL|DRUG|other)|until|if|REL|within|for <SPAN> REL) <PROSE>"
+    """((?<=period) | (?<=comma) (?=<VERB> within)) (<VERB>|continue)
+    (?=a? (NOUN|ADJ|DRINK|VESSEL|DRUG|other)|until|if|REL|within|for <SPAN> REL) <PROSE>"""
 )
 def _advice(terms: Terms) -> Meaning:
     return _note(terms)
@@ -77,7 +80,9 @@ def _warning(terms: Terms) -> Meaning:
 
 
 @rule(
-    "(then|and|but)? (stop|hold|continue) (?= <JOIN>{0,3} (DRUG|NOUN|ADJ (COUNT|NOUN|PERIOD))|<JOIN>{0,2} (if|REL)|until|and <ADVICE>|for? <SPAN> REL|for <READING>|for <THING>|HOW|now if) <PROSE>"
+    """(then|and|but)? (stop|hold|continue) (?= <JOIN>{0,3} (DRUG|NOUN|ADJ (COUNT|NOUN|PERIOD))
+    |<JOIN>{0,2} (if|REL)|until|and <ADVICE>|for? <SPAN> REL|for <READING>|for <THING>|HOW|now if)
+    <PROSE>"""
 )
 def _stop_if(terms: Terms) -> Meaning:
     role, note = _note(terms)
@@ -111,10 +116,12 @@ def _unmarked_if_then(terms: Terms) -> Meaning | list[Meaning]:
 
 
 @rule(
-    "(and|but|then)? may? (to? is)? (CHANGE|reduce) (or (CHANGE|reduce))? (the? dose)? (HOW|STANDING)? (PRN|DIRECTED|(according|if|per|to) <CLAUSE>) ((by|in|on) <SOURCES>)?"
+    """(and|but|then)? may? (to? is)? (CHANGE|reduce) (or (CHANGE|reduce))? (the? dose)? (HOW|STANDING)?
+    (PRN|DIRECTED|(according|if|per|to) <CLAUSE>) ((by|in|on) <SOURCES>)?"""
 )
 @rule(
-    "(and|but|then)? (CHANGE|reduce) (the? dose)? to (WORD|PURPOSE|is)? NUMBER (ADJ|CONDITION){0,3} NOUN (PERIODLY|(a|per|slash|<EVERY>) PERIOD)"
+    """(and|but|then)? (CHANGE|reduce) (the? dose)? to (WORD|PURPOSE|is)? NUMBER (ADJ|CONDITION){0,3}
+    NOUN (PERIODLY|(a|per|slash|<EVERY>) PERIOD)"""
 )
 @rule("(and|but)? double (the? dose|upto?)? (for <SPAN>)? (if|REL) <CLAUSE> (for <SPAN>)?")
 @rule("(dose|the dose) (to? is{1,2}|may is?)? (CHANGE? (according|DIRECTED) by? <SOURCES>?|DIRECTED)")
@@ -133,7 +140,8 @@ def _adjust(terms: Terms) -> Meaning:
 @rule("(?<=period) if DAYPART? <CLAUSE> comma? may? (CHANGE|reduce) (the? dose)? by NUMBER <ANY_UNIT> <END>")
 @rule("""(and|then|but)? may? (CHANGE|reduce) (the? dose)? (HOW|STANDING)? by NUMBER <ANY_UNIT>? comma?
     (PERIODLY|(<EVERY>|a|per) NUMBER? (PERIOD|DAYPART)|at (NUMBER PERIOD|PERIODLY) intervals)
-    (comma? (PRN|DIRECTED|(until|if|according) <CLAUSE>|until (stop|off)|STANDING|(upto|to|max|until) (total|NOUN|dose|of){0,3} NUMBER <ANY_UNIT>? (PERIODLY|FREQUENCY|(a|per|slash) PERIOD)?)){0,3}""")
+    (comma? (PRN|DIRECTED|(until|if|according) <CLAUSE>|until (stop|off)|STANDING|(upto|to|max|until)
+    (total|NOUN|dose|of){0,3} NUMBER <ANY_UNIT>? (PERIODLY|FREQUENCY|(a|per|slash) PERIOD)?)){0,3}""")
 def _titrate(terms: Terms) -> Meaning:
     """Increase by 2 units every 3 days until ..."""
     words = wording(terms[1:] if terms[0].kind == "and" else terms).replace("no more than", "to a maximum of")
@@ -142,13 +150,16 @@ def _titrate(terms: Terms) -> Meaning:
 
 define(
     "AGAIN",
-    "(the? dose|the? course|ONCE|x NUMBER|(upto|x upto) NUMBER more? (times|dose)|NUMBER more? (times|dose)|(with|the)? NUMBER COUNT|(in|REL|<EVERY>|at) atleast? <SPAN> intervals?|<SPAN> later|PRN|(if|until) <CLAUSE>|only|in other NOSE|in the other NOSE)",
+    """(the? dose|the? course|ONCE|x NUMBER|(upto|x upto) NUMBER more? (times|dose)|NUMBER more?
+    (times|dose)|(with|the)? NUMBER COUNT|(in|REL|<EVERY>|at) atleast? <SPAN> intervals?|<SPAN> later
+    |PRN|(if|until) <CLAUSE>|only|in other NOSE|in the other NOSE)""",
 )
 
 
 @rule("""(and|then|(?<=period) if <CLAUSE> comma?)? (the? dose)? may? is? repeat (comma? <AGAIN>){1,6}""")
-@rule("""(and|then|(?<=period) if <CLAUSE> comma?)? may? ((take|VERB) (a? extra dose?|a ORDINAL (dose|COUNT))|a? ORDINAL (dose|COUNT) (may is? (take|VERB))?)
-    (comma? <AGAIN>){1,6}""")
+@rule("""(and|then|(?<=period) if <CLAUSE> comma?)? may?
+    ((take|VERB) (a? extra dose?|a ORDINAL (dose|COUNT))|a? ORDINAL (dose|COUNT)
+    (may is? (take|VERB))?) (comma? <AGAIN>){1,6}""")
 def _repeat(terms: Terms) -> Meaning:
     words = wording(terms[1:] if terms[0].kind == "and" else terms)
     for count in every(terms, "NUMBER"):
@@ -160,7 +171,8 @@ define("OTHER_STRENGTH", "(the|a|NUMBER x?)? DRUG? NUMBER UNIT (DRUG|ADJ)? (COUN
 
 
 @rule(
-    "(<VERB>? (with|REL (?=<OTHER_STRENGTH>))) <OTHER_STRENGTH> (comma? total PERIODLY? dose? of? NUMBER UNIT (PERIODLY|(a|per) PERIOD)? total?)?",
+    """(<VERB>? (with|REL (?=<OTHER_STRENGTH>))) <OTHER_STRENGTH>
+    (comma? total PERIODLY? dose? of? NUMBER UNIT (PERIODLY|(a|per) PERIOD)? total?)?""",
     dosed=True,
 )
 def _with_another_strength(terms: Terms) -> Meaning:
@@ -182,7 +194,8 @@ def _about_another_dose(terms: Terms) -> Meaning:
 
 
 @rule(
-    "^ DRUG{1,2} ((NUMBER|SLASHED) UNIT ((slash|per) NUMBER? UNIT)? <LOOKS> (COUNT|FORM)|<LOOKS> (COUNT|FORM)?) (?=<MARK>|<VERB>)"
+    """^ DRUG{1,2} ((NUMBER|SLASHED) UNIT ((slash|per) NUMBER? UNIT)? <LOOKS> (COUNT|FORM)|<LOOKS>
+    (COUNT|FORM)?) (?=<MARK>|<VERB>)"""
 )
 def _product(terms: Terms) -> Meaning:
     """Aspirin 75 mg tablets, ..."""
@@ -190,7 +203,9 @@ def _product(terms: Terms) -> Meaning:
 
 
 @rule(
-    "(the is|is|the|a|all)? (?=NOUN|ADJ|DRUG|WORD|a|SCALE|CONDITION <ADVICE>) <TOPIC> (<JOIN>{0,3} (<THING>|<ADVICE>|COUNT|FOOD|DRINK|course)){0,12} (?= <END>|SUPPLY|QUANTITY|not|max|<ADVICE>|to PURPOSE)",
+    """(the is|is|the|a|all)? (?=NOUN|ADJ|DRUG|WORD|a|SCALE|CONDITION <ADVICE>) <TOPIC>
+    (<JOIN>{0,3} (<THING>|<ADVICE>|COUNT|FOOD|DRINK|course)){0,12}
+    (?= <END>|SUPPLY|QUANTITY|not|max|<ADVICE>|to PURPOSE)""",
     dosed=None,
 )
 def _loose_remark(terms: Terms) -> Meaning:
@@ -200,7 +215,8 @@ def _loose_remark(terms: Terms) -> Meaning:
 
 
 @rule(
-    "((?<=period|dash|open|comma) (?=NOUN|WORD|the|is|a|ADJ|DRUG|ORDINAL|PURPOSE) | then (?=WORD)) <PROSE> (no <PROSE>)? <END>"
+    """((?<=period|dash|open|comma) (?=NOUN|WORD|the|is|a|ADJ|DRUG|ORDINAL|PURPOSE) | then (?=WORD))
+    <PROSE> (no <PROSE>)? <END>"""
 )
 def _sentence_of_prose(terms: Terms) -> Meaning:
     if not has(
@@ -228,14 +244,18 @@ def _periodic_remark(terms: Terms) -> Meaning:
 
 define(
     "HARMLESS",
-    """<THING>|<ADVICE>|a|the|and|or|to|of|in|on|onto|at|for|by|from|with|via|through|REL|within|is|all|slash|as|s|also|but|SIDE
-    |NEAR|if|until|according|about|may|COMPARE|please|out|FOOD|DRINK|VESSEL|DEVICE|HOW|DIRECTED|SUPPLY|keep|leave|course|hyphen
-    |(next|other|extra|each|every|no|more|off|only|ORDINAL|stop|start|reduce|per) (?=<THING>|FORM|SIDE)|<READING>""",
+    """<THING>|<ADVICE>|a|the|and|or|to|of|in|on|onto|at|for|by|from|with|via|through|REL|within|is|all
+    |slash|as|s|also|but|SIDE |NEAR|if|until|according|about|may|COMPARE|please|out|FOOD|DRINK|VESSEL
+    |DEVICE|HOW|DIRECTED|SUPPLY|keep|leave|course|hyphen
+    |(next|other|extra|each|every|no|more|off|only|ORDINAL|stop|start|reduce|per)
+    (?=<THING>|FORM|SIDE)|<READING>""",
 )
 
 
-@fallback("""(?<=period|dash|open|comma) (<HARMLESS>|<SPAN>|ORDINAL PERIOD|COUNT|MONTH|DATE|REFILL|QUANTITY|now|today|later|more|no|not|off|ORDINAL
-    |STANDING|MOMENT|<VERB>|(?<=COMPARE) (ONCE|NUMBER times) (a|per) PERIOD){2,40} <END>""")
+@fallback("""(?<=period|dash|open|comma) (<HARMLESS>|<SPAN>|ORDINAL PERIOD|COUNT|MONTH|DATE|REFILL|QUANTITY
+    |now
+    |today|later|more|no|not|off|ORDINAL |STANDING|MOMENT|<VERB>|(?<=COMPARE) (ONCE|NUMBER times)
+    (a|per) PERIOD){2,40} <END>""")
 def _remark_sentence(terms: Terms) -> Meaning:
     """A sentence of its own that names no amount and no schedule."""
     kinds = [term.kind for term in terms]
@@ -264,7 +284,8 @@ def _remark_sentence(terms: Terms) -> Meaning:
 
 
 @fallback(
-    "(?<!period|comma|dash|open|NUMBER|COUNT|UNIT) (?!^) <HARMLESS>{2,20} (?<=<THING>|<ADVICE>|DRINK|FOOD|DEVICE|SUPPLY|course) <END>"
+    """(?<!period|comma|dash|open|NUMBER|COUNT|UNIT) (?!^) <HARMLESS>{2,20}
+    (?<=<THING>|<ADVICE>|DRINK|FOOD|DEVICE|SUPPLY|course) <END>"""
 )
 def _trailing_words(terms: Terms) -> Meaning:
     """Words at the end of a sentence that name no amount and no time. They stay at its end."""

@@ -10,7 +10,8 @@ LOWEST_READING = 4  # Blood sugar in mmol/L starts here; smaller numbers are dos
 define("SUBJECT", "(if|for)? the? (GLUCOSE|reading)? is? (colon|of|equals)?")
 define(
     "BAND",
-    "(COMPARE NUMBER | NUMBER plus | NUMBER (or|and) (COMPARE|more) (?!NUMBER) | REL NUMBER and NUMBER | NUMBER) MEASURE?",
+    """(COMPARE NUMBER | NUMBER plus | NUMBER (or|and) (COMPARE|more) (?!NUMBER) | REL NUMBER and NUMBER
+    | NUMBER) MEASURE?""",
 )
 define("GIVES", "(comma|colon|equals|dash|hyphen|then)? (<VERB>|plus)?")
 define("ACTION", "ADVICE ((the|a|to|for)? (NOUN|<ADVICE>|now)){0,4}")
@@ -52,7 +53,8 @@ def _before(terms: Terms, *kinds: str) -> int:
 
 
 @rule(
-    "<SUBJECT> <BAND> <GIVES> NUMBER UNIT (?= <MARK>|$|NUMBER|COMPARE|if|for|GLUCOSE|and|<ADVICE>|max|mdd) (comma? and? <ACTION>)?"
+    """<SUBJECT> <BAND> <GIVES> NUMBER UNIT (?= <MARK>|$|NUMBER|COMPARE|if|for|GLUCOSE|and|<ADVICE>|max
+    |mdd) (comma? and? <ACTION>)?"""
 )
 def _band_then_dose(terms: Terms) -> Meaning:
     unit = _before(terms, "UNIT")
@@ -70,7 +72,8 @@ def _band_then_action(terms: Terms) -> Meaning:
 
 @rule("NUMBER UNIT (if|for) the? (GLUCOSE|reading)? is? of? <BAND> (?= <MARK>? and? NUMBER UNIT (if|for))")
 @rule(
-    "(?<=NUMBER) <MARK>? and? NUMBER UNIT (if|for) the? (GLUCOSE|reading)? is? of? <BAND> (?! <ANY_UNIT>|<PERIOD>|times)"
+    """(?<=NUMBER) <MARK>? and? NUMBER UNIT (if|for) the? (GLUCOSE|reading)? is? of? <BAND>
+    (?! <ANY_UNIT>|<PERIOD>|times)"""
 )
 def _dose_then_band(terms: Terms) -> Meaning:
     unit = _before(terms, "UNIT")

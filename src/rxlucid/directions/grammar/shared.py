@@ -28,14 +28,16 @@ define(
 define("READING", "<READING> ((?<=MEASURE) (in|per|within|COMPARE) (NUMBER|a)? PERIOD)?")
 define(
     "THING",
-    "CONDITION|BODY|MOUTH|EYE|EAR|NOSE|NOUN|ADJ|WORD|DRUG|PURPOSE|FORM|SCALE|GLUCOSE|sliding|cycle|weight|reading|amount|window|out",
+    """CONDITION|BODY|MOUTH|EYE|EAR|NOSE|NOUN|ADJ|WORD|DRUG|PURPOSE|FORM|SCALE|GLUCOSE|sliding|cycle
+    |weight|reading|amount|window|out""",
 )
 # Prose with no dose, count or time in it. It ends on a word of substance, so "and" and "at" stay free.
 define(
     "TOPIC",
     """(a|the|all|SIDE){0,3} (<READING>|<THING>|COUNT (CARE|NOUN)) s?
-    ( ((and|or|slash|of|in|on|from|with|is|to (?=PURPOSE)|comma (?=CONDITION|or)) or?)? (a|the|SIDE){0,2}
-      (<READING>|<THING>) s? | to (?=ADJ) ADJ (?=CONDITION) | (?<=NOUN|BODY) <ADVICE> (?= <MARK>|$|PRN|FREQUENCY|PERIODLY|ONCE|every|or|and)
+    ( ((and|or|slash|of|in|on|from|with|is|to (?=PURPOSE)|comma (?=CONDITION|or)) or?)?
+    (a|the|SIDE){0,2} (<READING>|<THING>) s? | to (?=ADJ) ADJ (?=CONDITION)
+    | (?<=NOUN|BODY) <ADVICE> (?= <MARK>|$|PRN|FREQUENCY|PERIODLY|ONCE|every|or|and)
     | (?<=WORD) (for|COMPARE|for COMPARE) (NUMBER|a) PERIOD
     | (?<=CONDITION) open (SCALE|CONDITION SCALE)? (NUMBER|SLASHED) (MEASURE|on SCALE)? close ){0,12}""",
 )

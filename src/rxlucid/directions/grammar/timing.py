@@ -203,7 +203,8 @@ def _every_other_night(terms: Terms) -> list[Meaning]:
 
 
 @rule(
-    "(on|for)? upto? NUMBER (PERIOD|DAYPART) ((a|per|slash|<EVERY>|of the|of each|in the|in a) PERIOD | PERIODLY)"
+    """(on|for)? upto? NUMBER (PERIOD|DAYPART) ((a|per|slash|<EVERY>|of the|of each|in the|in a) PERIOD
+    | PERIODLY)"""
 )
 def _days_in_period(terms: Terms) -> Meaning | list[Meaning]:
     """3 days a week."""

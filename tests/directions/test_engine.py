@@ -1,0 +1,66 @@
+import polars as pl
+import pytest
+
+from rxlucid import simplify
+from rxlucid.directions.engine import spans
+from tests.directions.examples import READ, STOPPED
+
+
+def figure(span):
+    if span is None:
+        return "-"
+    return f"{span.max:.3g}" if span.min == span.max else f"{span.min:.3g}..{span.max:.3g}"
+
+
+@pytest.mark.parametrize(("locale", "source", "label", "steps"), READ, ids=[row[1] for row in READ])
+def test_read(locale, source, label, steps):
+    result = simplify(source, locale=locale)
+    assert result.text == label
+    assert steps.split("; ") == [
+        f"{step.sequence}: {figure(step.dose)} x {figure(step.per_day)} x {figure(step.days)}"
+        for step in result.steps
+    ]
+    assert simplify(source.swapcase(), locale=locale).text == label
+
+
+@pytest.mark.parametrize(("locale", "source", "cause", "words"), STOPPED, ids=[row[1] for row in STOPPED])
+def test_stopped(locale, source, cause, words):
+    result = simplify(source, locale=locale)
+    assert result.text is None
+    assert any(problem.cause == cause and words in problem.words for problem in result.problems), (
+        result.problems
+    )
+
+
+def test_only_unread_words_get_a_suggestion():
+    assert (
+        simplify("1 tab po bid Xyzzy").suggestion == "Take 1 tablet by mouth 2 times a day. [Not read: Xyzzy]"
+    )
+    assert simplify("1 tab po bid tid").suggestion is None
+    assert simplify("1 tab daily", "methotrexate").suggestion is None
+
+
+def test_limits_of_length():
+    assert [problem.cause for problem in simplify("1 tab daily" + " " * 2000).problems] == ["too_long"]
+    taper = " then ".join(f"{dose}mg po qid x3d" for dose in range(40, 0, -1))
+    assert [problem.cause for problem in simplify(taper).problems] == ["label_too_long"]
+
+
+def test_spans_point_into_the_source():
+    source = "Take 1½ TABS p.o. bidx5 days,  prn sob"
+    assert [(source[span.start : span.end], span.role) for span in spans(source)] == [
+        ("Take", "verb"),
+        ("1½ TABS", "dose"),
+        ("p.o.", "route"),
+        ("bid", "frequency"),
+        ("x5 days", "duration"),
+        (",", "comma"),
+        ("prn", "as_needed"),
+        ("sob", "reason"),
+    ]
+
+
+def test_hospital_order_fields(shared):
+    orders = pl.read_csv(shared / "ehr/mimic-iv-demo/hosp/pharmacy.csv.gz", infer_schema=False)
+    results = simplify([f"5 mg {frequency}" for frequency in orders["frequency"].drop_nulls()])
+    assert sum(result.ok for result in results) > 0.9 * len(results)

@@ -1,0 +1,102 @@
+import json
+
+import pytest
+
+from rxlucid import simplify
+from rxlucid.api.sig import as_fhir
+from rxlucid.directions.compare import differences
+from rxlucid.directions.fhir_in import read_fhir
+
+TWICE = {
+    "timing": {"repeat": {"frequency": 2, "period": 1, "periodUnit": "d"}},
+    "doseAndRate": [{"doseQuantity": {"value": 1, "unit": "TAB"}}],
+}
+
+
+def test_out():
+    (element,) = as_fhir(simplify("1-2 tabs po q4-6h prn pain x 5 days, max 8/day"))
+    ucum = "http://unitsofmeasure.org"
+    assert element["timing"]["repeat"] == {
+        "boundsDuration": {"value": 5, "unit": "day", "system": ucum, "code": "d"},
+        "frequency": 1,
+        "period": 4,
+        "periodMax": 6,
+        "periodUnit": "h",
+    }
+    assert element["doseAndRate"] == [
+        {"doseRange": {"low": {"value": 1, "unit": "tablet"}, "high": {"value": 2, "unit": "tablet"}}}
+    ]
+    assert element["asNeededCodeableConcept"] == {"text": "pain"}
+    assert element["route"]["coding"] == [{"system": "http://snomed.info/sct", "code": "26643006"}]
+    assert element["maxDosePerPeriod"] == {
+        "numerator": {"value": 8, "unit": "tablet"},
+        "denominator": {"value": 24, "unit": "hour", "system": ucum, "code": "h"},
+    }
+
+
+def test_a_direction_under_review_has_no_structure():
+    assert as_fhir(simplify("1 tab bid tid")) == [{"text": "1 tab bid tid"}]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "1-2 tabs po q4-6h prn pain, max 8/day",
+        "2 tabs daily x3d then 1 tab daily x3d",
+        "1 tab in the morning and 2 tabs at bedtime",
+        "5 mg po mon wed fri at 6pm",
+        "1 tab bid on mondays",
+        "1 drop left eye up to 4 times a day for up to 5 days",
+        "10 units sc before breakfast and before dinner",
+        "1 tab weekly x 4 doses. Do not crush",
+    ],
+)
+def test_the_structure_alone_carries_the_meaning(source):
+    result = simplify(source)
+    back = read_fhir([{key: value for key, value in one.items() if key != "text"} for one in as_fhir(result)])
+    assert back.ok, back.problems
+    assert differences(result.dosage, back.dosage) == []
+
+
+@pytest.mark.parametrize(
+    ("more", "label"),
+    [
+        ({}, "Take 1 tablet 2 times a day."),
+        ({"text": "1 tab bid for pain"}, "Take 1 tablet 2 times a day for pain."),
+        ({"text": "1 tab bid", "route": {"text": "Oral route"}}, "Take 1 tablet by mouth 2 times a day."),
+        (
+            {"text": "1 tab bid for pain", "route": {"text": "PO"}},
+            "Take 1 tablet by mouth 2 times a day for pain.",
+        ),
+        ({"text": "1 tab daily"}, None),
+        ({"text": "2 tabs bid"}, None),
+        ({"text": "1 tab bid prn"}, None),
+        ({"modifierExtension": [{"url": "x"}]}, None),
+        ({"maxDosePerLifetime": {"value": 5}}, None),
+        ({"doseAndRate": [{"rateQuantity": {"value": 5, "unit": "mL/h"}}]}, None),
+        ({"doseAndRate": [{"doseQuantity": {"value": -1, "unit": "mg"}}]}, None),
+        ({"doseAndRate": [{"doseQuantity": {"value": 1, "unit": "mg", "code": "g"}}]}, None),
+        ({"timing": {"repeat": {"period": "x"}}}, None),
+        ({"timing": 3}, None),
+    ],
+)
+def test_in(more, label):
+    assert simplify(TWICE | more).text == label
+
+
+def test_a_request_brings_its_drug():
+    request = {"resourceType": "MedicationRequest", "dosageInstruction": [TWICE]}
+    assert simplify(request).ok
+    assert not simplify(request | {"doNotPerform": True}).ok
+    problems = simplify(request | {"medicationCodeableConcept": {"text": "methotrexate"}}).problems
+    assert [problem.cause for problem in problems] == ["weekly_drug"]
+
+
+def test_hl7_examples_whose_text_and_structure_disagree_are_stopped(shared):
+    rows = [
+        json.loads(line)
+        for line in (shared / "directions/hl7-fhir-r4/dosages.jsonl").read_text().splitlines()
+    ]
+    ok = {row["dosage"]["text"] for row in rows if simplify([[row["dosage"]]])[0].ok}
+    assert len(ok) > 20
+    assert not ok & {"One tablet daily for 4 days", "Use two sprays twice daily"}
