@@ -183,6 +183,8 @@ def test_nothing_crashes_and_every_word_is_placed(text, locale):
         "see the doctor ",
         "(",
         "pain 1 ",
+        "out ",
+        "red ",
     ],
 )
 def test_time_grows_no_faster_than_length(piece):

@@ -1,13 +1,17 @@
 """From a direction to its result: the one path that every caller takes."""
 
+import re
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, NamedTuple
 
+from rxlucid.core.knowledge import read_rows
 from rxlucid.directions.assembly.medicine import Medicine, read_medicine
 from rxlucid.directions.assembly.reading import Flag, Reading
 from rxlucid.directions.assembly.regimen import assemble
 from rxlucid.directions.dosage import Amount, Cause, Ceiling, Dosage, Limit, Problem, ScaleRow, Step
 from rxlucid.directions.grammar import Phrase, Role, parse
+from rxlucid.directions.lexicon import DATA
 from rxlucid.directions.render import render
 from rxlucid.directions.scanner import placed_words, scan
 from rxlucid.directions.supply import daily_dose, days_supply
@@ -108,10 +112,27 @@ def read_direction(
         result.max_per_day = dosage.max_per_day
     if not reading.flags:
         label = render(dosage)
-        if len(label) <= LONGEST_LABEL:
+        _check_label(label, reading)
+        if not reading.flags:
             return _passed(result, label, dosage, quantity, medicine)
-        reading.flag(Cause.LABEL_TOO_LONG, f"gives a label of over {LONGEST_LABEL:,} characters")
     return _for_review(result, reading)
+
+
+@cache
+def _contradictions() -> list[tuple[re.Pattern[str], str]]:
+    return [(re.compile(row["pattern"]), row["message"]) for row in read_rows(DATA / "contradictions.tsv")]
+
+
+def _check_label(label: str, reading: Reading) -> None:
+    """What is carried over in words can only be compared as words."""
+    if len(label) > LONGEST_LABEL:
+        reading.flag(Cause.LABEL_TOO_LONG, f"gives a label of over {LONGEST_LABEL:,} characters")
+        return
+    step = reading.dosage.steps[0]
+    if step.notes or step.conditions or (step.when and len(step.when) > len(step.slots)):
+        for pattern, message in _contradictions():
+            if pattern.search(label):
+                reading.flag(Cause.CONFLICT, message)
 
 
 def _passed(
@@ -150,8 +171,9 @@ def _for_review(result: Result, reading: Reading) -> Result:
 
 def _problem(flag: Flag, source: str, phrases: list[Phrase], places: list[tuple[int, int]]) -> Problem:
     stretches: list[list[int]] = []
+    named = set(flag.phrases)
     for phrase, (start, end) in zip(phrases, places, strict=True):
-        if phrase in flag.phrases:
+        if phrase in named:
             if stretches and not source[stretches[-1][1] : start].strip():
                 stretches[-1][1] = end
             else:

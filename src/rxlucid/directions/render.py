@@ -159,14 +159,15 @@ def _clause(step: Step, with_place: bool = True, with_length: bool = True) -> st
     parts |= {"how": how, "route": place} if prepared else {"route": place, "how": how}
     bare = step.dose is not None and step.dose.unit is None and not (how or place or step.equivalent)
     frequency, when = step.frequency, _listed(step.when) if step.when else ""
+    all_but_one = len(step.weekdays) == len(WEEK) - 1
+    if all_but_one and frequency is None:
+        frequency = DAILY
     if len(step.slots) == 1 and frequency == DAILY and (part := _DAYPART.match(when)):
         frequency, when = None, f"every {when[part.end() :]}"
     if len(step.slots) > 1 and frequency == DAILY:
         frequency, when = None, f"{when} every day"
     if frequency:
         parts["frequency"] = frequency_text(frequency, bare)
-    elif len(step.weekdays) == len(WEEK) - 1 and not step.slots:
-        parts["frequency"] = "daily"
     if step.dosing_days:
         days = step.dosing_days
         parts["days"] = (
@@ -174,6 +175,8 @@ def _clause(step: Step, with_place: bool = True, with_length: bool = True) -> st
             if days.times
             else frequency_text(days)
         )
+    if when and all_but_one:
+        parts["when"] = when
     if step.weekdays:
         parts["weekdays"] = _weekdays_text(step.weekdays)
     if when:

@@ -41,10 +41,10 @@ def _other_use(draft: Draft, phrase: Phrase) -> None:
     following, rest = draft.peek(), draft.phrases[draft.position + 1 :]
     if (
         following
-        and following.role is Role.HOW
+        and following.role in (Role.HOW, Role.SITE)
         and all(one.role in (Role.FULL_STOP, Role.NOTE, Role.SUPPLY) for one in rest)
     ):
-        draft.add_condition(f"or {phrase.value} {following.value}")
+        draft.add_condition(f"or {phrase.value} {wording(following.terms)}")
         draft.position += 1
     else:
         draft.reading.flag(Cause.AMBIGUOUS, "offers a choice of two directions", draft.last, phrase)

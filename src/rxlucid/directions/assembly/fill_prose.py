@@ -147,7 +147,11 @@ def on_note(draft: Draft, phrase: Phrase) -> None:
         note.loose
         and not draft.link
         and not is_heading
-        and not (draft.last and draft.last.role in _BEFORE_LOOSE_REMARK and phrase.terms[0].kind != "WORD")
+        and not (
+            draft.last
+            and draft.last.role in _BEFORE_LOOSE_REMARK
+            and not (phrase.terms[0].kind == "WORD" and draft.last.role in (Role.MOMENT, Role.CONDITION))
+        )
     ):
         draft.reading.flag(Cause.UNPLACED_WORDS, "known, but with no clear place in the direction", phrase)
     draft.reading.dosage.open_ended |= note.varies

@@ -64,6 +64,8 @@ def on_moment(draft: Draft, phrase: Phrase) -> None:
         moment, draft.hedge = moment._replace(text=draft.hedge + moment.text, bare=None), ""
     if moment.may_hide_dose and step.dose is None:
         draft.reading.flag(Cause.AMBIGUOUS, "can be a time, or a dose and a time", phrase)
+    if last and _may_be_another_dose(draft, last, phrase):
+        draft.reading.flag(Cause.AMBIGUOUS, "can be one dose and its time, or two doses", last, phrase)
     follows_reason = last is not None and last.role is Role.REASON and draft.link is None
     is_late = draft.in_tail or step.as_needed or step.reason or step.duration
     following = draft.peek()
@@ -88,6 +90,19 @@ def on_moment(draft: Draft, phrase: Phrase) -> None:
     ):
         draft.reading.flag(Cause.AMBIGUOUS, "can be another dose, or the same one", last, phrase)
     draft.moments.append((draft.link, moment, phrase))
+
+
+def _may_be_another_dose(draft: Draft, last: Phrase, phrase: Phrase) -> bool:
+    """ "10 units am, 12 pm"; "1 daily with 2 mg at night"."""
+    if last.role is Role.COMPANION:
+        return bool(phrase.value.slot) and draft.is_timed and not has(last.terms, "total")
+    is_bare_hour = phrase.value.nature == "clock" and has(phrase.terms[:1], "NUMBER")
+    return (
+        is_bare_hour
+        and draft.link is not None
+        and last.role is Role.MOMENT
+        and last.value.nature == "daypart"
+    )
 
 
 def on_duration(draft: Draft, phrase: Phrase) -> None:

@@ -17,6 +17,7 @@ from rxlucid.directions.grammar import Phrase, Role
 from rxlucid.directions.grammar.shared import has
 from rxlucid.directions.grammar.timing import OTHER_DAYS
 
+MOST_STEPS = 40
 _WHOLE_DIRECTION = frozenset({Role.LIMIT, Role.SCALE, Role.SUPPLY, Role.ENDING, Role.WEIGHT})
 _WORDED = (Role.AND, Role.ALSO)
 
@@ -24,7 +25,11 @@ _WORDED = (Role.AND, Role.ALSO)
 def assemble(reading: Reading, medicine: Medicine | None) -> None:
     """Fill `reading.dosage`, and flag all that stands in the way."""
     dosage = reading.dosage
-    drafts = [fill(reading, phrases, joint) for joint, phrases in cut(reading)]
+    segments = cut(reading)
+    if len(segments) > MOST_STEPS:
+        reading.flag(Cause.TOO_LONG, f"has more than {MOST_STEPS} steps", reading.phrases[0])
+        return
+    drafts = [fill(reading, phrases, joint) for joint, phrases in segments]
     for draft in drafts:
         if draft.moments:
             gather_moments(draft)
@@ -285,7 +290,19 @@ def _check_alone(draft: Draft) -> None:
     if step.is_pause:
         reading.flag(Cause.INCOMPLETE, "is a pause with no doses around it")
     elif step.per_day is None and not reading.flags:
-        says = step.as_needed or step.conditions or step.when or step.how or step.site or step.what
+        says = (
+            step.as_needed
+            or step.conditions
+            or step.when
+            or step.how
+            or step.site
+            or step.what
+            or (
+                step.reason
+                and not step.dose
+                and draft.phrases[0].terms[0].kind in ("for", "VERB", "take", "apply")
+            )
+        )
         refers = [
             one
             for one in reading.phrases

@@ -97,7 +97,7 @@ def _cc(terms: Terms) -> Meaning:
 
 
 @rule("upto? (<AMOUNT> | a <LOOKS> (COUNT|SPOON))", doses=True)
-@rule("upto? NUMBER (?! <PERIOD>|MEASURE|WEIGHT)", doses=True)
+@rule("upto? NUMBER (?! <PERIOD>|MEASURE|WEIGHT) (x (?= FREQUENCY|od|at|every|in))?", doses=True)
 def _simple(terms: Terms) -> Meaning:
     number = first(terms, "NUMBER") or terms[0]
     return dose_meaning(terms, amount_of(number, first(terms, "UNIT", "COUNT", "dose", "SPOON", "cc")))
@@ -113,6 +113,12 @@ def _can(terms: Terms) -> Meaning:
     if terms[1].text != "can":
         raise DoubtError("known, but with no clear place in the direction", Cause.UNPLACED_WORDS)
     return Role.DOSE, Dose(Amount(terms[0].value.min, terms[0].value.max, "can"))
+
+
+@rule("NUMBER INITIAL (?= FREQUENCY|od|PERIODLY|PRN|at|every|ONCE|NUMBER times)", locale="uk", doses=True)
+def _initial(terms: Terms) -> Meaning:
+    """1T od. In the US, a T can be a tablespoon."""
+    return dose_meaning(terms[:1], amount_of(terms[0], terms[1]))
 
 
 @rule("NUMBER COUNT (and|plus) NUMBER (?! <ANY_UNIT>) (?= PERIODLY|FREQUENCY|ROUTE|ONCE)", doses=True)

@@ -3,6 +3,7 @@
 No dose, count or period can hide in one: each pattern names the few places where a number may stand.
 """
 
+from rxlucid.directions.dosage import Cause
 from rxlucid.directions.grammar.matcher import DoubtError, Meaning, Role, define, plain, rule
 from rxlucid.directions.grammar.shared import Note, has, wording
 from rxlucid.directions.lexicon import Terms
@@ -29,6 +30,8 @@ def _reason_text(terms: Terms) -> str:
 def _reason(terms: Terms) -> Meaning:
     if terms[-1].kind in ("reduce", "stop", "CHANGE", "is", "with", "REL"):
         raise DoubtError("can be about the dose, or about what it is for")
+    if terms[-1].kind == "ADJ" and not has(terms, "CONDITION", "NOUN", "BODY", "PURPOSE", "WORD"):
+        raise DoubtError("does not say what it is for", Cause.UNPLACED_WORDS)
     return Role.REASON, _reason_text(terms)
 
 
@@ -87,11 +90,11 @@ define(
     "SUBSTANCE",
     """<READING>|<THING>|<ADVICE>|<VERB> (?! NUMBER (?!PERIOD|VESSEL|COUNT of))|FOOD|MEAL|MEALS|DRINK
     |VESSEL|DEVICE|HOW|ROUTE|COUNT|dose|course|tea|now|today
-    |DIRECTED|STANDING|(?<=and) REMARK|SOME|MOMENT|SAME|(?<=at|REL|by|until) (NUMBER|CLOCK) AMPM
-    |<SPAN>|PERIOD|PERIODLY|DAYPART|WEEKDAY|MONTH|DATE|later|intervals|off|stop|start|continue
-    |(?<=not) repeat|keep|leave|route|SUPPLY|REFILL (?! colon? NUMBER)|(?<=next|extra) QUANTITY|ORDINAL
-    (?= <END>|WORD|<ADVICE>|REL)|reduce (?=<THING>|the <THING>)|NUMBER COUNT (?=of DRINK)|NUMBER
-    VESSEL""",
+    |DIRECTED|STANDING|(?<=and|to) REMARK|(?<=PERIOD) REL <END>|SOME|MOMENT|SAME|(?<=at|REL|by|until)
+    (NUMBER|CLOCK) AMPM |<SPAN>|PERIOD|PERIODLY|DAYPART|WEEKDAY|MONTH|DATE|later|intervals|off|stop
+    |start|continue |(?<=not) repeat|keep|leave|route|SUPPLY|REFILL (?! colon? NUMBER)|(?<=next|extra)
+    QUANTITY|ORDINAL (?= <END>|WORD|<ADVICE>|REL)|reduce (?=<THING>|the <THING>)|NUMBER COUNT
+    (?=of DRINK)|NUMBER VESSEL""",
 )
 define(
     "PROSE",
@@ -139,14 +142,14 @@ define(
     """(starting|start|and start) (<START>|the? (<SPAN>|PERIOD|DAYPART)? (REL|of|if|on|at)
     (<TOPIC>|window)) ((REL|of) the? <TOPIC>)? (comma? REL (<TOPIC>|<ADVICE> (?=comma|and)))?"""
 )
-@rule("(from|on) (<DATE>|today) | from <SPAN> (?=until)")
+@rule("(from|on) (<DATE>|today) | from <SPAN> (REL <TOPIC>|(?=until))")
 def _starting(terms: Terms) -> Meaning:
     if terms[0].kind == "on" or (terms[0].kind == "from" and has(terms, "PERIOD")):
         return Role.CONDITION, wording(terms)
     return Role.CONDITION, "starting " + wording(term for term in terms[1:] if term.kind != "start")
 
 
-plain("start (?=NUMBER)", Role.CONDITION, "at first")
+plain("start (?=NUMBER) | starting (?= comma? (then|and NUMBER))", Role.CONDITION, "at first")
 plain("and", Role.AND)
 plain("plus", Role.ALSO)
 plain("also", Role.ALSO)

@@ -1,5 +1,6 @@
 """Rules for how long a step lasts, and for what comes after it."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from rxlucid.directions.dosage import SINGLE_DOSE, Cause, Duration
@@ -49,7 +50,10 @@ def _length(terms: Terms) -> Meaning:
         short = unit == "hour" and (number is None or number.value.max < HOURS_IN_DAY)
         if short or unit in ("second", "minute"):  # How long to keep it on, and not how long to go on.
             return Role.CONDITION, f"for {wording(terms[1:])}"
-    return Role.DURATION, Length(duration_in(terms))
+    duration = duration_in(terms)
+    if ordinal and duration.min == duration.max and duration.unit in ("day", "week", "month"):
+        duration = replace(duration, first=1)
+    return Role.DURATION, Length(duration)
 
 
 @rule("NUMBER (PERIOD|d) s? (total|more)? | (upto|max) (for|x)? NUMBER (PERIOD|d)")
@@ -62,7 +66,7 @@ def _bare_length(terms: Terms) -> Meaning:
     return Role.DURATION, Length(duration, "for" if has(terms, "upto", "max") else "bare")
 
 
-@rule("x NUMBER (?! <ANY_UNIT>|<PERIOD>|PERIODLY|hourly|times|x|SUPPLY)")
+@rule("(?<!NUMBER) x NUMBER (?! <ANY_UNIT>|<PERIOD>|PERIODLY|hourly|times|x|SUPPLY)")
 def _times_in_all(terms: Terms) -> Meaning:
     doses = counted(terms[1])
     return Role.DURATION, Length(Duration(doses.min, doses.max, "dose"), "for" if doses.max == 1 else "count")
@@ -154,7 +158,7 @@ def _on_and_off(terms: Terms) -> Meaning | list[Meaning]:
     ]
 
 
-@rule("(then|and|with)? (take|is)? a? (NUMBER|a) PERIOD s? (pause|off) intervals?")
+@rule("(then|and|with)? (take|is)? a? ((NUMBER|a) PERIOD s? (pause|off|free) intervals?|NUMBER pause PERIOD)")
 @rule("(then|and) (stop|off|hold|(take|is)? a? pause) (for|x|of)? (NUMBER|a) PERIOD off?")
 @rule("(then|and|with) (take|is)? a pause PERIOD")
 @rule("(stop|off|a? pause) (for|x|of) (NUMBER|a) PERIOD (?! REL|if)")
@@ -171,6 +175,11 @@ def _pause(terms: Terms) -> Meaning:
 def _repeat_after_pause(terms: Terms) -> list[Meaning]:
     if every(terms, "REL")[0].text != "after":
         raise DoubtError("does not say when to repeat", Cause.UNPLACED_WORDS)
+    return [_pause(terms), (Role.ENDING, "repeat")]
+
+
+@rule("(then|and|with)? (take|is)? a? NUMBER PERIOD (pause|off|free) restart")
+def _pause_and_restart(terms: Terms) -> list[Meaning]:
     return [_pause(terms), (Role.ENDING, "repeat")]
 
 

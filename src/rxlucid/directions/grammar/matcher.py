@@ -147,11 +147,20 @@ class Rule:
     @cached_property
     def match(self) -> Callable[[str, int], re.Match[str] | None]:
         """Compiled on first use: one direction needs few of the rules."""
-        regex = "".join(
-            code_of(one) if _is_kind(one) else "(?:" if one == "(" else one for one in self.pieces
-        )
-        as_sets = re.sub(r"\(\?:((?:[^\x00-\xff]\|)+[^\x00-\xff])\)", _as_set, regex)
-        return re.compile(as_sets).match
+        return re.compile(_regex(self.pieces)).match
+
+
+def _regex(pieces: list[str]) -> str:
+    """Each turn of a repeated group is atomic, so that words which fit in two ways cost no backtracking."""
+    parts: list[str] = []
+    opened: list[int] = []
+    for piece, following in zip(pieces, [*pieces[1:], ""], strict=True):
+        if piece[0] == "(":
+            opened.append(len(parts))
+        elif piece == ")" and parts[start := opened.pop()] == "(?:" and following.startswith("{"):
+            parts[start] = "(?>"
+        parts.append(code_of(piece) if _is_kind(piece) else "(?:" if piece == "(" else piece)
+    return re.sub(r"\(\?[:>]((?:[^\x00-\xff]\|)+[^\x00-\xff])\)", _as_set, "".join(parts))
 
 
 def _as_set(choice: re.Match[str]) -> str:

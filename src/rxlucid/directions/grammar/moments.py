@@ -80,7 +80,8 @@ def _with_tea(terms: Terms) -> Meaning:
 
 @rule(
     """(<AROUND>|<WITHIN>) (a|the|<EVERY>|all|ORDINAL|ADJ|SIDE){0,3} (MEAL|MEALS|FOOD|DAYPART|tea)
-    (of the PERIOD | (?<=MEAL|MEALS|FOOD) WORD (?=NOUN) NOUN)?"""
+    (of the PERIOD | (?<=MEAL|MEALS|FOOD) WORD (?=NOUN) NOUN
+    | (?<=FOOD|MEAL|MEALS) (or|and) all? (other (NOUN|COUNT)|NOUN <END>))?"""
 )
 def _around_meal(terms: Terms) -> Meaning | list[Meaning]:
     if _opens_with_period(terms):  # "2 a day after meals"

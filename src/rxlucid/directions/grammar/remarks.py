@@ -54,7 +54,7 @@ def _change_every(terms: Terms) -> Meaning:
 
 
 @rule(
-    """(?! <ONLY_VERB>|<CHANGE_EVERY>) (then|and|but)? please? (is|may)?
+    """(?! <ONLY_VERB>|<CHANGE_EVERY>|(?<=NUMBER|COUNT) REMARK) (then|and|but)? please? (is|may)?
     (<ADVICE>|REMARK|keep|leave|replaces|repeat (?=the? (ADJ|CONDITION)? NOUN)|only? start
     (?=if|a? ADJ? NOUN)) <PROSE> (comma? then (<ADVICE>|leave) <PROSE>){0,2}"""
 )
@@ -180,7 +180,7 @@ def _with_another_strength(terms: Terms) -> Meaning:
     link = every(terms, "with", "REL")[0]
     if link.text not in ("with", "along with", "together with", "in addition to", "alongside"):
         raise DoubtError("is a second amount", Cause.UNPLACED_WORDS)
-    if not has(terms, "COUNT", "dose", "DRUG", "total"):
+    if not has(terms, "COUNT", "dose", "DRUG", "total") and terms[-1].value not in ("mg", "mcg"):
         raise DoubtError("is a second amount", Cause.UNPLACED_WORDS)
     return Role.COMPANION, wording(terms[terms.index(link) :])
 
@@ -209,7 +209,7 @@ def _product(terms: Terms) -> Meaning:
     dosed=None,
 )
 def _loose_remark(terms: Terms) -> Meaning:
-    if not has(terms, "NOUN", "DRUG", "FORM", "SCALE", "CONDITION", "COUNT", "ADVICE"):
+    if len(terms) < 2 and not has(terms, "NOUN", "DRUG", "FORM", "SCALE"):
         raise DoubtError("known, but with no clear place in the direction", Cause.UNPLACED_WORDS)
     return _note(terms, loose=True)
 
@@ -220,7 +220,18 @@ def _loose_remark(terms: Terms) -> Meaning:
 )
 def _sentence_of_prose(terms: Terms) -> Meaning:
     if not has(
-        terms, "NOUN", "DRUG", "CONDITION", "SUPPLY", "ADVICE", "REFILL", "FORM", "SCALE", "GLUCOSE", "course"
+        terms,
+        "NOUN",
+        "DRUG",
+        "CONDITION",
+        "SUPPLY",
+        "ADVICE",
+        "REFILL",
+        "FORM",
+        "SCALE",
+        "GLUCOSE",
+        "course",
+        "ADJ",
     ):
         raise DoubtError("known, but with no clear place in the direction", Cause.UNPLACED_WORDS)
     if has(terms, "take", "apply", "ROUTE", "MEAL", "MEALS", "PERIOD") and not has(
@@ -236,6 +247,7 @@ define(
 )
 
 
+@rule("<AFTER_TIMING> NOUN{1,2} (PERIODLY|every NUMBER? PERIOD) <END>")
 @rule("<AFTER_TIMING> PERIODLY (?=ADJ? CONDITION? (NOUN|SCALE)|<ADVICE> <END>) <PROSE>")
 def _periodic_remark(terms: Terms) -> Meaning:
     """Monthly blood tests: the period is not the dose's."""
@@ -244,15 +256,15 @@ def _periodic_remark(terms: Terms) -> Meaning:
 
 define(
     "HARMLESS",
-    """<THING>|<ADVICE>|a|the|and|or|to|of|in|on|onto|at|for|by|from|with|via|through|REL|within|is|all
-    |slash|as|s|also|but|SIDE |NEAR|if|until|according|about|may|COMPARE|please|out|FOOD|DRINK|VESSEL
-    |DEVICE|HOW|DIRECTED|SUPPLY|keep|leave|course|hyphen
+    """<READING>|<THING>|<ADVICE>|a|the|and|or|to|of|in|on|onto|at|for|by|from|with|via|through|REL
+    |within|is|all |slash|as|s|also|but|SIDE |NEAR|if|until|according|about|may|COMPARE|please|out
+    |FOOD|DRINK|VESSEL |DEVICE|HOW|DIRECTED|SUPPLY|keep|leave|course|hyphen
     |(next|other|extra|each|every|no|more|off|only|ORDINAL|stop|start|reduce|per)
-    (?=<THING>|FORM|SIDE)|<READING>""",
+    (?=<THING>|FORM|SIDE)""",
 )
 
 
-@fallback("""(?<=period|dash|open|comma) (<HARMLESS>|<SPAN>|ORDINAL PERIOD|COUNT|MONTH|DATE|REFILL|QUANTITY
+@fallback("""(?<=period|dash|open|comma) (<SPAN>|ORDINAL PERIOD|<HARMLESS>|COUNT|MONTH|DATE|REFILL|QUANTITY
     |now
     |today|later|more|no|not|off|ORDINAL |STANDING|MOMENT|<VERB>|(?<=COMPARE) (ONCE|NUMBER times)
     (a|per) PERIOD){2,40} <END>""")
