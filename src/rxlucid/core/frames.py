@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ BATCH_ROWS = 500_000
 BULK_BYTES = 2_000_000
 LIST_SEPARATOR = "|"  # Between the values of a list column.
 _USUAL_COMPRESSION = 8
+_EARLIEST = datetime(1800, 1, 1)  # An earlier year was written with two digits.
 _ZONE = r"(:\d\d(?:[.,]\d+)?(?: ?[AaPp][Mm])?) ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?)$"
 _IN_EXPONENT = r"^-?\d+(\.\d+[eE]\+?\d+|[eE]\+\d+)$"
 _EXACT_IN_A_SPREADSHEET = 1e11  # Excel shows longer numbers as 1.23457E+11, and saves what it shows.
@@ -68,7 +70,7 @@ class TextTable:
         """A column as times on the clock that they were written by: an offset must not move the day."""
         texts = rows[column]
         usual = texts.str.to_datetime("%Y-%m-%d %H:%M:%S", time_unit="us", strict=False)
-        if usual.null_count() == texts.null_count() and (usual.dt.year() >= 1000).all():
+        if usual.null_count() == texts.null_count() and (usual >= _EARLIEST).all():
             return usual
         try:
             return parse_dates(texts.str.replace(_ZONE, "$1"), order)
@@ -112,6 +114,8 @@ class TextTable:
             if decimal_comma or (self.header.separator == ";" and plain.str.contains(r"^-?\d+,\d+$").any()):
                 plain = plain.str.replace_all(r"\.(\d{3})\b", "$1").str.replace(",", ".")
             values = plain.str.replace_all(",", "").cast(pl.Float64, strict=False)
+        if values.is_finite().all():
+            return values
         return pl.select(pl.when(values.is_finite()).then(values).alias(texts.name)).to_series()
 
     def _is_bulk(self) -> bool:

@@ -107,7 +107,7 @@ def _codes(cohort: Cohort) -> pl.DataFrame:
     for text, code, title in zip(spelled["spelled"], parsed, icd_titles(parsed), strict=True):
         name, parent = _spelling(code, text)
         rows.append((code.source.value, text, name, cohort.code_names.get(text, title), parent and [parent]))
-    return pl.DataFrame(rows, {"source": SOURCE_TYPE, "spelled": pl.String} | _CODE, orient="row")
+    return pl.DataFrame(rows, {"source": SOURCE_TYPE, "spelled": pl.String, **_CODE}, orient="row")
 
 
 def _spelling(code: Code, text: str) -> tuple[str, str | None]:

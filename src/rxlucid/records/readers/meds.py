@@ -15,8 +15,8 @@ from rxlucid.core.files import PathLike
 from rxlucid.core.frames import BATCH_ROWS, reading, scan_parquet
 from rxlucid.core.knowledge import read_rows
 from rxlucid.records.codes import Source
-from rxlucid.records.readers.pipeline.builder import Builder, PatientList
-from rxlucid.records.readers.pipeline.drug_mapping import DrugEntry, drug_code, map_allergy, map_drug
+from rxlucid.records.readers.pipeline.builder import Builder, PatientList, Read
+from rxlucid.records.readers.pipeline.drug_mapping import DrugEntry, DrugMapper, drug_code, map_allergy
 from rxlucid.records.readers.pipeline.folders import source_files
 from rxlucid.records.readers.pipeline.labs import RESULT_TYPE, judged
 from rxlucid.records.readers.pipeline.ledger import REASON_TYPE, Reason
@@ -27,7 +27,6 @@ from rxlucid.records.readers.pipeline.meanings import (
     local_system,
     system_named,
 )
-from rxlucid.records.readers.pipeline.options import Level
 from rxlucid.records.readers.pipeline.terms import DATA, meaning_of, reason_of
 from rxlucid.records.readers.pipeline.timeline import TIME
 
@@ -237,10 +236,13 @@ class _DataSet:
             for rows in self._batches(source.value):
                 self.builder.add_facts(table, source, rows, _CODING, read)
         spelled = [*_CODING, "route"]
-        read_drug = partial(_drug, self.builder.options.level)
+        read_drug = partial(_drug, self.builder.map_order)
         for rows in self._batches("drug"):
             self.builder.add_facts("drugs", Source.MEDICATION, rows, spelled, read_drug)
-        readers = {"allergy": _allergy, "active": _active_drug}
+        readers: dict[str, Read] = {
+            "allergy": _allergy,
+            "active": partial(_active_drug, self.builder.map_active),
+        }
         for role, key in _LISTS.items():
             for rows in self._batches(role):
                 self.builder.add_to_list(key.replace("_", " "), key, rows, spelled, readers[role])
@@ -296,13 +298,13 @@ def _entry(system: str | None, item: str | None, name: str | None, route: str | 
     )
 
 
-def _drug(level: Level, *spelled: str | None) -> Meaning:
-    return map_drug(_entry(*spelled), level)
+def _drug(map_drug: DrugMapper, *spelled: str | None) -> Meaning:
+    return map_drug(_entry(*spelled))
 
 
 def _allergy(*spelled: str | None) -> Meaning:
     return map_allergy(_entry(*spelled))
 
 
-def _active_drug(*spelled: str | None) -> Meaning:
-    return Meaning() if meaning_of("allergy", spelled[1]) == "none" else _drug("ingredient", *spelled)
+def _active_drug(map_drug: DrugMapper, *spelled: str | None) -> Meaning:
+    return Meaning() if meaning_of("allergy", spelled[1]) == "none" else _drug(map_drug, *spelled)

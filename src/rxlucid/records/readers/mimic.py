@@ -11,12 +11,11 @@ from rxlucid.core.frames import TextTable
 from rxlucid.records.codes import Source
 from rxlucid.records.readers.patients import MAX_AGE
 from rxlucid.records.readers.pipeline.builder import Builder
-from rxlucid.records.readers.pipeline.drug_mapping import DrugEntry, drug_code, map_drug
+from rxlucid.records.readers.pipeline.drug_mapping import DrugEntry, DrugMapper, drug_code
 from rxlucid.records.readers.pipeline.folders import Columns, Database
 from rxlucid.records.readers.pipeline.labs import RESULT_TYPE, against_range
 from rxlucid.records.readers.pipeline.ledger import Reason
 from rxlucid.records.readers.pipeline.meanings import Meaning, clinical_code, lab_code
-from rxlucid.records.readers.pipeline.options import Level
 
 TABLES = (
     "patients",
@@ -65,12 +64,14 @@ def read_mimic(sources: Sequence[PathLike], builder: Builder, *, version: int) -
 def _batches(
     database: Database, name: str, needed: Columns, optional: Columns | None = None
 ) -> Iterator[tuple[TextTable, pl.DataFrame]]:
-    order = database.options.date_order
     for table, rows in database.batches(name, needed, optional or {}):
-        typed = [table.whole_numbers(rows, key) for key in _WHOLE_NUMBERS if key in rows]
-        typed += [table.times(rows, key, order) for key in _TIMES if key in rows]
-        typed += [table.numbers(rows[key]) for key in _MEASURES if key in rows]
-        yield table, rows.with_columns(typed)
+        yield table, _typed(database, table, rows)
+
+
+def _typed(database: Database, table: TextTable, rows: pl.DataFrame) -> pl.DataFrame:
+    typed = [table.whole_numbers(rows, key) for key in _WHOLE_NUMBERS if key in rows]
+    typed += [table.times(rows, key, database.options.date_order) for key in _TIMES if key in rows]
+    return rows.with_columns(*typed, *(table.numbers(rows[key]) for key in _MEASURES if key in rows))
 
 
 def _whole(database: Database, name: str, needed: Columns, optional: Columns | None = None) -> pl.DataFrame:
@@ -109,22 +110,25 @@ def _icd_code(source: Source, code: str | None, version: str | None = "9") -> Me
 
 
 def _drug(
-    level: Level, name: str | None, generic: str | None, ndc: str | None, route: str | None, kind: str | None
+    map_drug: DrugMapper,
+    name: str | None,
+    generic: str | None,
+    ndc: str | None,
+    route: str | None,
+    kind: str | None,
 ) -> Meaning:
     code = drug_code("ndc", ndc)
     padded = (
         code and f"ndc:{code[4:].zfill(11)}"
     )  # MIMIC's are 11 digits, unless a program took them for numbers.
-    return map_drug(
-        DrugEntry((name, generic), (padded,), route, is_base=(kind or "").upper() == "BASE"), level
-    )
+    return map_drug(DrugEntry((name, generic), (padded,), route, is_base=(kind or "").upper() == "BASE"))
 
 
 def _add_prescriptions(database: Database, version: int) -> None:
     builder = database.builder
     needed = _IDS | {"time": ["startdate" if version == 3 else "starttime"], "drug": ["drug"]}
     details = {"generic": ["drug_name_generic"], "ndc": ["ndc"], "route": ["route"], "kind": ["drug_type"]}
-    read = partial(_drug, builder.options.level)
+    read = partial(_drug, builder.map_order)
     for _, rows in _batches(database, "prescriptions", needed, details):
         builder.add_facts("prescriptions", Source.MEDICATION, rows, ["drug", *details], read)
 
@@ -154,9 +158,13 @@ def _add_labs(database: Database, version: int) -> None:
 
 
 def _judged_by_range(database: Database, needed: Columns) -> Iterator[pl.DataFrame]:
-    for _, rows in _batches(database, "labevents", needed, {"stored": ["storetime"]}):
+    for table, rows in database.batches("labevents", needed, {"stored": ["storetime"]}):
+        rows = rows.with_columns(table.numbers(rows[key]) for key in _MEASURES)
+        rows = rows.with_columns(result=against_range()).drop(_MEASURES)
+        # Two thirds of the largest table end here, before their ids and times are parsed.
+        rows = _typed(database, table, database.builder.abnormal_labs("labevents", rows))
         # A result can guide an order once it is reported, not when the blood is drawn.
-        yield rows.with_columns(result=against_range(), time=pl.max_horizontal("time", "stored"))
+        yield rows.with_columns(time=pl.max_horizontal("time", "stored"))
 
 
 def _judged_by_flag(database: Database, needed: Columns) -> Iterator[pl.DataFrame]:

@@ -15,16 +15,15 @@ from rxlucid.records.readers.omop_vocabulary import Concept, Vocabulary
 from rxlucid.records.readers.pipeline.builder import Builder
 from rxlucid.records.readers.pipeline.drug_mapping import (
     DrugEntry,
+    DrugMapper,
     drug_code,
     map_allergy,
-    map_drug,
     read_route,
 )
 from rxlucid.records.readers.pipeline.folders import Columns, Database
 from rxlucid.records.readers.pipeline.labs import judged
 from rxlucid.records.readers.pipeline.ledger import Reason
 from rxlucid.records.readers.pipeline.meanings import Meaning, clinical_code, lab_code
-from rxlucid.records.readers.pipeline.options import Level
 from rxlucid.records.readers.pipeline.terms import meaning_of, meanings_of, reasons_of
 
 # Each table's prefix for its concept columns, and for its date and datetime columns.
@@ -220,7 +219,7 @@ class _Export:
 
     def _drug(
         self,
-        level: Level,
+        map_drug: DrugMapper,
         number: str | None,
         source_number: str | None,
         value: str | None,
@@ -244,11 +243,11 @@ class _Export:
         parts = tuple(DrugEntry((one.name,), (drug_code(one.system, one.code),)) for one in ingredients)
         way = self.vocabulary.find(route_number)
         routes = [way and f"{way.system}:{way.code}", way and way.name, f"omop:{route_number}", route]
-        return map_drug(DrugEntry(names, tuple(codes), next(filter(read_route, routes), None), parts), level)
+        return map_drug(DrugEntry(names, tuple(codes), next(filter(read_route, routes), None), parts))
 
     def add_drugs(self) -> None:
         spelled = [*_CODED, "route_concept", "route"]
-        read = partial(self._drug, self.builder.options.level)
+        read = partial(self._drug, self.builder.map_order)
         started = []
         for table, rows in self._events("drug_exposure"):
             rows = rows.with_columns(table.times(rows, "end", self.builder.options.date_order))
@@ -265,7 +264,7 @@ class _Export:
                 .filter(pl.col("time") < pl.col("last"), pl.col("end") >= pl.col("last"))
             )
             self.builder.add_to_list(
-                None, "active_medications", running, spelled, partial(self._drug, "ingredient")
+                None, "active_medications", running, spelled, partial(self._drug, self.builder.map_active)
             )
 
     def _is_allergy(self) -> pl.Expr:

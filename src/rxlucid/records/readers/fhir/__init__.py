@@ -10,7 +10,7 @@ from rxlucid.records.readers.fhir.feeding import feed
 from rxlucid.records.readers.fhir.files import KINDS, documents
 from rxlucid.records.readers.fhir.resources import Resources
 from rxlucid.records.readers.pipeline.builder import Builder
-from rxlucid.records.readers.pipeline.drug_mapping import map_drug
+from rxlucid.records.readers.pipeline.drug_mapping import DrugMapper
 from rxlucid.records.readers.pipeline.finishing import finish
 from rxlucid.records.readers.pipeline.folders import source_files
 from rxlucid.records.readers.pipeline.ledger import Imported
@@ -63,7 +63,7 @@ def ordered_drug(request: Json, context: Iterable[Json] = ()) -> Meaning:
     `codes` holds (code, name) pairs: ingredients, or where `mapped` is false the source's code and name.
     """
     resources = _gathered(context)
-    return map_drug(resources.drug_entry(resources.drug_of(request)), "ingredient")
+    return DrugMapper("ingredient")(resources.drug_entry(resources.drug_of(request)))
 
 
 def _gathered(documents: Iterable[Json]) -> Resources:

@@ -19,7 +19,7 @@ from rxlucid.records.readers.fhir.resources import (
     Resources,
 )
 from rxlucid.records.readers.pipeline.builder import Builder, PatientList
-from rxlucid.records.readers.pipeline.drug_mapping import DrugEntry, map_allergy, map_drug
+from rxlucid.records.readers.pipeline.drug_mapping import DrugEntry, map_allergy
 from rxlucid.records.readers.pipeline.labs import RESULT_TYPE, judged
 from rxlucid.records.readers.pipeline.ledger import REASON_TYPE, Reason
 from rxlucid.records.readers.pipeline.meanings import Meaning, clinical_code, lab_code
@@ -28,7 +28,7 @@ from rxlucid.records.readers.pipeline.timeline import TIME, Types
 
 _ROW: Types = {"patient_id": pl.String, "visit_id": pl.String, "time": TIME, "drop": REASON_TYPE}
 _CODING: Types = dict.fromkeys(("system", "code", "name"), pl.String)
-_VISIT = _ROW | {"end": TIME, "date": TIME, "part_of": pl.String}
+_VISIT: Types = _ROW | {"end": TIME, "date": TIME, "part_of": pl.String}
 _FACT_TYPES = ("Condition", "Procedure", *DRUG_TIMES)
 _NOW, _UNDATED = " now", " undated"  # No FHIR id has a space.
 
@@ -226,7 +226,7 @@ class _Joined:
         entry_of = cache(self.resources.drug_entry)
 
         def read(number: int) -> Meaning:
-            return map_drug(self.entries[number], self.options.level)
+            return self.builder.map_order(self.entries[number])
 
         def reason(record: Record) -> Reason | None:
             return (
@@ -259,7 +259,7 @@ class _Joined:
             "active_medications",
             rows,
             ["drug"],
-            lambda number: map_drug(self.entries[number], "ingredient"),
+            lambda number: self.builder.map_active(self.entries[number]),
         )
 
         lists: dict[PatientList, str] = {"allergies": "AllergyIntolerance", "active_medications": ORDER}

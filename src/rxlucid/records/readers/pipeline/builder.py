@@ -8,6 +8,7 @@ from typing import Any, Literal
 import polars as pl
 
 from rxlucid.records.codes import Source
+from rxlucid.records.readers.pipeline.drug_mapping import DrugMapper
 from rxlucid.records.readers.pipeline.labs import ADULT_AGE
 from rxlucid.records.readers.pipeline.ledger import REASON_TYPE, Ledger, Reason, because
 from rxlucid.records.readers.pipeline.meanings import Meaning
@@ -33,6 +34,8 @@ class Builder:
     def __init__(self, options: Options) -> None:
         self.options = options
         self.ledger = Ledger()
+        self.map_order = DrugMapper(options.level)
+        self.map_active = DrugMapper("ingredient")  # The safety check needs more than a class.
         self.stays_only = False  # The source is about hospital stays, and rows between them make no visit.
         self.entries: list[tuple[Source | None, Meaning]] = [(None, Meaning())]
         self.facts: list[tuple[str, pl.DataFrame]] = []  # By table: visit, entry, rows.
@@ -90,12 +93,20 @@ class Builder:
             self.ongoing.append(rows.select("visit", "entry", "until").drop_nulls())
         self._keep(table, rows)
 
+    def abnormal_labs(self, table: str, rows: pl.DataFrame) -> pl.DataFrame:
+        """The rows whose `result` is high or low, for `add_labs`. The others are counted as dropped."""
+        result = pl.col("result")
+        rows = with_defaults(rows, drop=REASON_TYPE).with_columns(
+            because(result == "normal", Reason.LAB_NORMAL)
+        )
+        rows = rows.with_columns(because(result.is_null() | (result == "abnormal"), Reason.LAB_UNJUDGED))
+        self.ledger.receive(table, rows["drop"].count())
+        return self.ledger.sift(table, rows)
+
     def add_labs(self, table: str, rows: pl.DataFrame, spelled: Sequence[str], read: Read) -> None:
         """Rows with a `result`, which `read` is given after the `spelled` values."""
-        result, time = pl.col("result"), pl.col("time")
-        rows = self._received(table, rows).with_columns(because(result == "normal", Reason.LAB_NORMAL))
-        rows = rows.with_columns(because(result.is_null() | (result == "abnormal"), Reason.LAB_UNJUDGED))
-        rows = self.ledger.sift(table, rows)
+        time = pl.col("time")
+        rows = self._received(table, self.abnormal_labs(table, rows))
         rows = self.timeline.place(rows, lead=self._lead(_LABS_BEFORE_A_VISIT), open_visits=False)
         rows = self.ledger.sift(table, rows)
         rows = rows.hstack(self._rules_for_labs()[rows["visit"]])

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from rxlucid.core.routes import Route, find_route, route_table
+from rxlucid.drugs import store
 from rxlucid.drugs.atc import at_level
 from rxlucid.drugs.names import Drug, DrugKind, resolve
 from rxlucid.records.readers.pipeline.ledger import Reason
@@ -31,29 +32,37 @@ def drug_code(system: str, value: str | None) -> str | None:
     return f"{system}:{value}" if value.strip("0-") else None
 
 
-def map_drug(entry: DrugEntry, level: Level) -> Meaning:
-    """An entry that is not wholly understood is never cut down to the part that is."""
-    names = [name for name in map(display_name, entry.names) if name]
-    codes = [code for code in entry.codes if code]
-    route = read_route(entry.route)
-    by_name = [resolve(name, route) for name in names]
-    drug = _best(by_name, [resolve(code, route) for code in codes])
-    if drug and drug.kind is DrugKind.NOT_A_DRUG:
-        return _CARRIER
-    if drug and (found := _classes(drug, level) if level != "ingredient" else _ingredients(drug)):
-        return Meaning(tuple((code, None) for code in found))
-    if entry.parts:
-        return _merged([map_drug(part._replace(route=entry.route), level) for part in entry.parts])
-    if drug and drug.ingredients:  # It has no class, and its name still serves the safety check.
-        return Meaning(tuple((code, None) for code in _ingredients(drug)), mapped=False)
-    partly_known = any(one.ingredients or one.members for one in by_name)
-    if entry.is_base and not partly_known:
-        return _CARRIER
-    if not names and not codes:
-        return NOTHING
-    # A name with some known words stays a name, so that the safety check can heed those.
-    kept = codes[0] if codes and not partly_known else names[0].lower()
-    return Meaning(((kept, names[0] if names else None),), mapped=False)
+class DrugMapper:
+    def __init__(self, level: Level) -> None:
+        self.level = level
+        self.knows_codes = bool(store.fingerprint())  # NDC and RxNorm codes need a table that the site added.
+
+    def __call__(self, entry: DrugEntry) -> Meaning:
+        """An entry that is not wholly understood is never cut down to the part that is."""
+        names = [name for name in map(display_name, entry.names) if name]
+        codes = [code for code in entry.codes if code]
+        route = read_route(entry.route)
+        by_name = [resolve(name, route) for name in names]
+        usable = (code for code in codes if self.knows_codes or code.startswith("atc:"))
+        drug = _best(by_name, [resolve(code, route) for code in usable])
+        if drug and drug.kind is DrugKind.NOT_A_DRUG:
+            return _CARRIER
+        if drug and (
+            found := _classes(drug, self.level) if self.level != "ingredient" else _ingredients(drug)
+        ):
+            return Meaning(tuple((code, None) for code in found))
+        if entry.parts:
+            return _merged([self(part._replace(route=entry.route)) for part in entry.parts])
+        if drug and drug.ingredients:  # It has no class, and its name still serves the safety check.
+            return Meaning(tuple((code, None) for code in _ingredients(drug)), mapped=False)
+        partly_known = any(one.ingredients or one.members for one in by_name)
+        if (entry.is_base or any(meaning_of("order type", name) for name in names)) and not partly_known:
+            return _CARRIER
+        if not names and not codes:
+            return NOTHING
+        # A name with some known words stays a name, so that the safety check can heed those.
+        kept = codes[0] if codes and not partly_known else names[0].lower()
+        return Meaning(((kept, names[0] if names else None),), mapped=False)
 
 
 def map_allergy(entry: DrugEntry) -> Meaning:
@@ -87,7 +96,11 @@ def read_route(field: str | None) -> Route | None:
 def _best(by_name: list[Drug], by_code: list[Drug]) -> Drug | None:
     """A name before a code, which may be of a stand-in product; and either before a class."""
     understood = [drug for drug in (*by_name, *by_code) if drug.complete]
-    return min(understood, key=lambda drug: drug.kind is DrugKind.CLASS, default=None)
+    best = min(understood, key=lambda drug: drug.kind is DrugKind.CLASS, default=None)
+    if best and best.kind is DrugKind.DRUG and best.route is None:
+        # The name "timolol" does not say what its code may: that these are eye drops.
+        return next((one for one in understood if one.route and one.ingredients == best.ingredients), best)
+    return best
 
 
 def _ingredients(drug: Drug) -> list[str]:

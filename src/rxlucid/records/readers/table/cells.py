@@ -62,20 +62,21 @@ def _split_drugs(text: str) -> list[str]:
     parts = _filled(_COMMA.split(text))
     if len(parts) < 2:
         return _filled(text.split(",")) if re.fullmatch(r"\w*\d\w{3,}(,\w{4,})+", text) else parts
-    if (whole := resolve(text)).complete and len(whole.ingredients) < 2 and whole.kind is not DrugKind.DRUG:
-        return [text]
     drugs = parts[:1]
     for part in parts[1:]:
-        before, alone, joined = resolve(drugs[-1]), resolve(part), resolve(f"{drugs[-1]}, {part}")
-        is_new_route = alone.ingredients and before.ingredients and alone.route != before.route
-        adds_no_drug = joined.complete and len(joined.ingredients) <= max(1, len(before.ingredients))
-        if (adds_no_drug and not is_new_route and alone.kind is not DrugKind.CLASS) or (
-            part[0].isdigit() and not alone.ingredients and " " in part
-        ):
-            drugs[-1] = joined.input
+        if _continues(drugs[-1], part):
+            drugs[-1] += f", {part}"
         else:
             drugs.append(part)
     return drugs
+
+
+def _continues(start: str, rest: str) -> bool:
+    first, second, joined = resolve(start), resolve(rest), resolve(f"{start}, {rest}")
+    if not (second.ingredients or second.members):  # A strength, a form or a variety.
+        return joined.complete and joined.kind in (first.kind, DrugKind.DRUG)
+    are_drugs = first.kind is second.kind is joined.kind is DrugKind.DRUG
+    return are_drugs and joined.complete and len(joined.ingredients) == 1 and first.route == second.route
 
 
 def code_and_name(text: str, source: Source) -> tuple[str, str | None]:

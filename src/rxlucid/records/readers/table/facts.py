@@ -9,11 +9,11 @@ import polars as pl
 
 from rxlucid.records.codes import Source, parse_code, usual_icd_version
 from rxlucid.records.readers.pipeline.builder import Builder
-from rxlucid.records.readers.pipeline.drug_mapping import DrugEntry, drug_code, map_allergy, map_drug
+from rxlucid.records.readers.pipeline.drug_mapping import DrugEntry, DrugMapper, drug_code, map_allergy
 from rxlucid.records.readers.pipeline.labs import RESULT_TYPE, judged, range_limits
 from rxlucid.records.readers.pipeline.ledger import Reason
 from rxlucid.records.readers.pipeline.meanings import Meaning, clinical_code, lab_code, system_named, tidy
-from rxlucid.records.readers.pipeline.options import Level, Options
+from rxlucid.records.readers.pipeline.options import Options
 from rxlucid.records.readers.pipeline.terms import meaning_of, meanings_of, missing_markers
 from rxlucid.records.readers.pipeline.timeline import with_defaults
 from rxlucid.records.readers.table.cells import code_and_name, lab_and_flag, split_cell
@@ -47,16 +47,16 @@ def add_facts(sheets: list[Sheet], builder: Builder) -> None:
         read = partial(_code, source, usual_icd)
         for facts in by_kind[source.value]:
             builder.add_facts(facts.label, source, facts.rows.select(*_CARRIED[:6], *_CODING), _CODING, read)
+    read, read_active = partial(_drug, builder.map_order), partial(_active_drug, builder.map_active)
     for facts in by_kind["drug"]:
-        read = partial(_drug, builder.options.level)
         builder.add_facts(
             facts.label, Source.MEDICATION, facts.rows.select(*_CARRIED[:6], *_DRUG), _DRUG, read
         )
         if facts.sheet.layout.kinds <= {"drug", MIXED}:  # Elsewhere a status may be the visit's.
             running = facts.rows.filter(meanings_of("in use", facts.rows["status"]).is_not_null())
-            builder.add_to_list(None, "active_medications", running, _DRUG, _active_drug)
+            builder.add_to_list(None, "active_medications", running, _DRUG, read_active)
     for facts in by_kind["active"]:
-        builder.add_to_list(facts.label, "active_medications", facts.rows, _DRUG, _active_drug)
+        builder.add_to_list(facts.label, "active_medications", facts.rows, _DRUG, read_active)
     for facts in by_kind["allergy"]:
         builder.add_to_list(facts.label, "allergies", facts.rows, _DRUG, _allergy)
     for facts in by_kind["lab"]:
@@ -173,14 +173,14 @@ def _says_none(entry: DrugEntry) -> bool:
     return any(meaning_of("allergy", name) == "none" for name in entry.names)
 
 
-def _drug(level: Level, *spelled: str | None) -> Meaning:
+def _drug(map_drug: DrugMapper, *spelled: str | None) -> Meaning:
     entry = _entry(*spelled)
-    return Meaning(drop=Reason.NO_CODE) if _says_none(entry) else map_drug(entry, level)
+    return Meaning(drop=Reason.NO_CODE) if _says_none(entry) else map_drug(entry)
 
 
-def _active_drug(*spelled: str | None) -> Meaning:
+def _active_drug(map_drug: DrugMapper, *spelled: str | None) -> Meaning:
     entry = _entry(*spelled)
-    return Meaning() if _says_none(entry) else map_drug(entry, "ingredient")
+    return Meaning() if _says_none(entry) else map_drug(entry)
 
 
 def _allergy(*spelled: str | None) -> Meaning:

@@ -26,6 +26,7 @@ _SEVERAL = (
     "drug_code",
 )
 _NUMBERED = (*_SEVERAL, "drug", "allergy", "active", "code")
+_ABOUT_A_PATIENT = re.compile(r"(pat|pt|person|subj)(?!.*name)")
 _NUMBER_OR_REMARK = re.compile(r"[\s_#.-]*\d+\s*$|\s*[(\[].*[)\]]\s*$")
 
 
@@ -48,9 +49,7 @@ class Layout:
         self._recognise()
         if "id" in self.roles and self.subject == "visit" and "patient" in self.roles:
             self.roles.setdefault("visit", self.roles["id"])
-        elif ("id" in self.roles and "visit" not in self.roles) or (
-            self.subject == "patient" and "id" in self.roles
-        ):
+        elif "id" in self.roles and self._is_id_the_patients():
             self.roles.setdefault("patient", self.roles["id"])
         self.slots = self._slots()
 
@@ -140,6 +139,15 @@ class Layout:
             self.roles[role] = sorted(
                 places, key=lambda place: (len(self.columns[place]), self.columns[place])
             )
+
+    def _is_id_the_patients(self) -> bool:
+        """A bare `id` may number the rows, so it is not trusted where another column could do."""
+        if self.subject == "patient":
+            return True
+        taken = {place for places in self.roles.values() for place in places}
+        others = (column_key(name) for place, name in enumerate(self.columns) if place not in taken)
+        has_rival = any(_ABOUT_A_PATIENT.match(name) for name in others)
+        return not has_rival and not (self.has("visit") and self.subject in FACT_KINDS)
 
     def _slots(self) -> list[Slot]:
         def of(role: str) -> list[int]:
