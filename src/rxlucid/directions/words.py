@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from rxlucid.core.knowledge import read_rows
-from rxlucid.directions.lexicon import DATA, Node, lexicon
+from rxlucid.directions.lexicon import DATA, Node, lexicon, longest_match
 
 SHORTEST_TYPO = 5  # qd, qid and qod are one letter apart, so short words are never mended.
 SHORTEST_PROSE_TYPO = 6  # Ordinary words have more near neighbours than dosing words do.
@@ -214,7 +214,7 @@ def _parted(word: str, locale: str) -> list[str] | None:
             and kind_of(before, root) not in ("PRN", "for", "SIDE", "each")
         ):
             return None
-    anchored = _is_anchored(pieces, root, _ANCHORS)
+    anchored = _is_anchored(pieces, root, _ANCHORS) or longest_match(root, pieces, 0)[1] == len(pieces)
     if len(word) < 4 or not (anchored or all(len(piece) > 3 for piece in pieces) or _is_dosing(pieces, root)):
         return None
     return pieces

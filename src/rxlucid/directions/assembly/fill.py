@@ -36,7 +36,7 @@ _SCOPING = frozenset(
     {Role.SOME_DAYS, Role.WEEKDAYS, Role.MOMENT, Role.DURATION, Role.FREQUENCY, Role.DOSING_DAYS}
 )
 _MANNER = frozenset({Role.HOW, Role.DEVICE, Role.VERB, Role.SITE})
-_LEAVES_NO_MARK = frozenset({Role.COURTESY, Role.HEDGE})
+_LEAVES_NO_MARK = frozenset({Role.COURTESY, Role.HEDGE, Role.THEN})
 _OWN_SENTENCE = frozenset({Role.NOTE, Role.LIMIT, Role.SUPPLY})
 
 
@@ -237,6 +237,7 @@ _HANDLERS: dict[Role, Callable[[Draft, Phrase], None]] = {
     Role.SITE: fill_dose.on_site,
     Role.SOME_DAYS: fill_prose.on_clause,
     Role.SUPPLY: fill_prose.on_supply,
+    Role.THEN: _read_later,
     Role.TOTAL: fill_dose.on_total,
     Role.TRAILING: fill_prose.on_trailing,
     Role.UNIT: fill_dose.on_unit,

@@ -1,6 +1,6 @@
 """What reasons, conditions and remarks do to a step."""
 
-from rxlucid.directions.assembly.draft import LINKS, SCHEDULING, WORDED_LINKS, Draft
+from rxlucid.directions.assembly.draft import LINKS, SCHEDULING, WORDED_LINKS, Draft, is_clause
 from rxlucid.directions.dosage import (
     Cause,
 )
@@ -116,8 +116,25 @@ def _restrict_wording(draft: Draft, target: Phrase, forward: bool) -> bool:
     return True
 
 
+def _runs_on(draft: Draft, phrase: Phrase) -> bool:
+    """A full stop would change "until INR check on Monday" and "stay upright for an hour and do not eat"."""
+    step, last, note = draft.step, draft.last, phrase.value
+    if last is None or note.closed or note.varies or note.forbids_days or not draft.is_timed:
+        return False
+    if draft.link is None and is_clause(last) and has(phrase.terms[:1], "ADVICE", "CARE") and step.conditions:
+        step.conditions = (*step.conditions[:-1], f"{step.conditions[-1]} {note.text}")
+        return True
+    is_joined = last.role is Role.NOTE and has(phrase.terms[:1], "and")
+    if is_joined and draft.link is None and step.notes and not draft.reading.dosage.afterword:
+        step.notes = (*step.notes[:-1], f"{step.notes[-1]} and {note.text}")
+        return True
+    return False
+
+
 def on_note(draft: Draft, phrase: Phrase) -> None:
     note = phrase.value
+    if _runs_on(draft, phrase):
+        return
     if draft.link is None and draft.last and len(phrase.terms) == 1 and not (note.closed or note.loose):
         draft.reading.flag(Cause.UNPLACED_WORDS, "known, but with no clear place in the direction", phrase)
     if note.lasts and draft.link in (None, Role.AND) and draft.last and not draft.step.duration:

@@ -90,7 +90,7 @@ def _settle(draft: Draft, before: Draft | None, medicine: Medicine | None) -> No
     step = draft.step
     if step.is_pause:
         settle_timing(draft)
-        if draft.given.keys() - {Role.PAUSE, Role.NOTE, Role.REASON, *_WHOLE_DIRECTION}:
+        if draft.given.keys() - {Role.PAUSE, Role.DURATION, Role.NOTE, Role.REASON, *_WHOLE_DIRECTION}:
             draft.reading.flag(Cause.AMBIGUOUS, "can belong to the pause, or to the doses", *draft.phrases)
         return
     if (before and draft.joint is Role.THEN) or (
@@ -123,6 +123,8 @@ def _keep_dose(old: Step, step: Step) -> None:
 def _carry_over(before: Draft, draft: Draft) -> None:
     """A later step keeps the dose or the once-a-day timing that it does not give anew."""
     old, step = before.step, draft.step
+    if not step.how and step.route == old.route:
+        step.how = tuple(text for text in old.how if text.startswith("using "))
     if step.dose is None and Role.WHAT not in draft.given:
         _keep_dose(old, step)
         if not (draft.is_timed or step.as_needed or step.conditions):
@@ -285,6 +287,8 @@ def _check_alone(draft: Draft) -> None:
     step, reading = draft.step, draft.reading
     if draft.after:
         after_as_condition(draft)
+    if Role.THEN in draft.given and not step.dose and not draft.is_timed:
+        reading.flag(Cause.INCOMPLETE, "does not say with what", draft.given[Role.THEN])
     if step.weekdays == OTHER_DAYS:
         reading.flag(Cause.INCOMPLETE, "does not say which days", draft.given[Role.WEEKDAYS])
     if step.is_pause:

@@ -6,6 +6,7 @@ from rxlucid.directions.assembly.draft import LINKS
 from rxlucid.directions.assembly.reading import Reading
 from rxlucid.directions.dosage import Cause
 from rxlucid.directions.grammar import Phrase, Role
+from rxlucid.directions.grammar.shared import has
 
 _OPENS_STEP = frozenset({Role.THEN, Role.CHANGE, Role.PAUSE})
 _MAY_CUT = _OPENS_STEP | {Role.AND}
@@ -44,7 +45,7 @@ def cut(reading: Reading) -> list[Segment]:
                 del current[len(current) - 2 * len(moved) :]
                 segments.append(Segment(Role.THEN, moved))
                 current, dosed = segments[-1].phrases, False
-            if role is Role.THEN:
+            if role is Role.THEN and not has(phrase.terms, "continue"):
                 continue
         elif role is Role.DOSE:
             if dosed or (current and current[0].role is Role.PAUSE):
@@ -84,7 +85,9 @@ def _starts_next_length(current: list[Phrase], ahead: list[Phrase]) -> bool:
 
 
 def _is_begun(phrases: list[Phrase]) -> bool:
-    return any(one.role not in LINKS and one.role not in (Role.NOTE, Role.COURTESY) for one in phrases)
+    return any(
+        one.role not in LINKS and one.role not in (Role.NOTE, Role.COURTESY, Role.THEN) for one in phrases
+    )
 
 
 def _trim_links(phrases: list[Phrase]) -> Role:

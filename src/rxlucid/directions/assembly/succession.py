@@ -81,8 +81,9 @@ def _follows(groups: list[list[Draft]], draft: Draft) -> bool:
     old, new = before.step, draft.step
     other_times = bool(old.slots and new.slots and not set(old.slots) & set(new.slots))
     if draft.joint is Role.THEN:  # "1 in the morning, then 2 at night" is one day.
+        replaces = new.lead or Role.THEN in draft.given  # "then switch to"
         return not (
-            other_times and not before.ends and not new.lead and not old.frequency and not new.frequency
+            other_times and not before.ends and not replaces and not old.frequency and not new.frequency
         )
     opening = groups[-1][0].step.duration
     if opening and opening.first and new.duration and new.duration.first not in (None, opening.first):

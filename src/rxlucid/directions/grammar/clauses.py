@@ -98,7 +98,8 @@ define(
 )
 define(
     "PROSE",
-    "(<JOIN>{0,5} (comma (?=<JOIN>{0,2} (<THING>|DRINK|FOOD|<ADVICE>)) <JOIN>{0,2})? <SUBSTANCE>){0,30}",
+    """((?! NUMBER PERIOD CHANGE) <JOIN>{0,5} (comma (?=<JOIN>{0,2} (<THING>|DRINK|FOOD|<ADVICE>))
+    <JOIN>{0,2})? <SUBSTANCE>){0,30}""",
 )
 define(
     "DATE",
@@ -119,7 +120,9 @@ define(
 )
 @rule(
     """(if|until) <CLAUSE> | (until|through) the? (ORDINAL PERIOD|PERIOD NUMBER) of <CLAUSE>
-    | atleast NUMBER MEASURE | until (<DATE>|WEEKDAY|MONTH|today|the? next dose)"""
+    | atleast NUMBER MEASURE | until <CLAUSE> <ADVICE> <END>
+    | to ADVICE (a|the)? NUMBER PERIOD course | through <DATE>
+    | until (<DATE>|WEEKDAY|MONTH|today|the? next dose)"""
 )
 def _condition(terms: Terms) -> Meaning:
     return Role.CONDITION, wording(terms)

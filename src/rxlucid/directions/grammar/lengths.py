@@ -72,6 +72,7 @@ def _times_in_all(terms: Terms) -> Meaning:
     return Role.DURATION, Length(Duration(doses.min, doses.max, "dose"), "for" if doses.max == 1 else "count")
 
 
+@rule("NUMBER x <END>", dosed=True)
 @rule("ONCE | NUMBER times")
 def _once(terms: Terms) -> Meaning:
     if (terms[0].value if terms[0].kind == "ONCE" else terms[0].value.max) != 1:
@@ -192,7 +193,8 @@ def _stop_after(terms: Terms) -> list[Meaning]:
 
 plain("(then|and) (stop|off) (<END> | (?=SUPPLY|QUANTITY|max|mdd|for CONDITION))", Role.ENDING, "stop")
 plain("(then|and)? repeat (the? (cycle|course))? <END>", Role.ENDING, "repeat")
-plain("then continue? | continue", Role.THEN)
+plain("then (continue (the? ADJ (?=NUMBER))?)? | continue (?! <END>)", Role.THEN)
+plain("(?<!<MARK>) continue <END>", Role.CONDITION, "from then on")
 plain("thereafter", Role.CONDITION, "from then on")
 
 

@@ -25,7 +25,7 @@ class Site(NamedTuple):
 @rule("(by|via|for|as a?)? ROUTE COUNT")
 def _route(terms: Terms) -> Meaning:
     last = terms[-1]
-    if (last.kind == "COUNT" and last.value not in ("injection", "inhalation")) or (
+    if (last.kind == "COUNT" and last.value not in ("injection", "inhalation", "tube")) or (
         last.kind == "VERB" and last.value != "use"
     ):
         raise DoubtError("is no route", Cause.UNPLACED_WORDS)

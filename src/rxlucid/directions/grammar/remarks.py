@@ -185,6 +185,7 @@ def _with_another_strength(terms: Terms) -> Meaning:
     return Role.COMPANION, wording(terms[terms.index(link) :])
 
 
+@rule("(?<=period) next dose is? WORD? (today|on? WEEKDAY|on? <DATE>|in <SPAN>) <END>")
 @rule(
     "replaces (the|a)? (ADJ|DRUG){0,2} NUMBER UNIT (COUNT|dose)? | NUMBER PERIOD CHANGE (<END>|(?=QUANTITY))"
 )

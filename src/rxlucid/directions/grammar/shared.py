@@ -23,7 +23,8 @@ define("PERIOD", "PERIOD|d")
 define("BARE", "NUMBER (?! <ANY_UNIT>|<PERIOD>|times|x|hourly)")
 define(
     "READING",
-    "(COMPARE|SCALE (is|of|colon)? COMPARE?|GLUCOSE) (<BARE>|SLASHED|UK_SPAN) MEASURE? | NUMBER MEASURE",
+    """(COMPARE|SCALE (is|of|colon)? COMPARE?|GLUCOSE) (<BARE>|SLASHED|UK_SPAN) (MEASURE|WEIGHT)?
+    | NUMBER MEASURE""",
 )
 define("READING", "<READING> ((?<=MEASURE) (in|per|within|COMPARE) (NUMBER|a)? PERIOD)?")
 define(
