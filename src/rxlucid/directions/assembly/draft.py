@@ -41,6 +41,7 @@ class Draft:
     aside = False  # A mark has set what is being read apart from the schedule.
     opener: Phrase | None = None  # A time or condition that begins a later sentence.
     opener_link: Role | None = None
+    once_a_day = False  # "for pain at night" names a time, which stays with its reason.
     ends = False  # Something says when the step is over.
     form: Phrase | None = None  # A unit named apart from the dose: "tabs 1 bd".
     place: Phrase | None = None

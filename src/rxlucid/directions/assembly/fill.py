@@ -53,7 +53,9 @@ def fill(reading: Reading, phrases: list[Phrase], joint: Role | None) -> Draft:
             continue
         # Most phrases follow another plainly, with nothing around them that could change their reach.
         in_context = draft.link or draft.opener or draft.in_tail or draft.closed
-        if last_role and (in_context or role in _MANNER or last_role in _OWN_SENTENCE):
+        if last_role and (
+            in_context or role in _MANNER or last_role in _OWN_SENTENCE or last_role is Role.WEEKDAYS
+        ):
             if not _fill_in_context(draft, phrase):
                 continue
         else:
@@ -98,7 +100,15 @@ def _check_link(draft: Draft, phrase: Phrase) -> None:
     last, link, role = draft.last, draft.link, phrase.role
     if last is None or Role.PROBLEM in (role, last.role):
         return
-    if link is Role.OR and (role not in _AFTER_OR or last.role is Role.NOTE):
+    if (
+        last.role is Role.WEEKDAYS
+        and role is Role.SUPPLY
+        and link is None
+        and has(last.terms[:1], "WEEKDAY")
+        and draft.moments
+    ):
+        draft.reading.flag(Cause.AMBIGUOUS, "can be when it is taken, or when it is supplied", last, phrase)
+    elif link is Role.OR and (role not in _AFTER_OR or last.role is Role.NOTE):
         draft.reading.flag(Cause.AMBIGUOUS, "offers a choice of two directions", last, phrase)
     elif link in (Role.AND, Role.ALSO) and role not in _AFTER_AND and last.role is not Role.NOTE:
         if role not in (Role.MAY, Role.HEDGE, Role.COURTESY) and last.role is not Role.VERB:
@@ -108,7 +118,7 @@ def _check_link(draft: Draft, phrase: Phrase) -> None:
             role in _CAN_QUALIFY[last.role]
             and link is not Role.COMMA
             and not has(phrase.terms, "DIRECTED", "intervals")
-        ) or (last.role is Role.SUPPLY and role in SCHEDULING and draft.is_timed):
+        ) or (last.role is Role.SUPPLY and role in SCHEDULING and (draft.is_timed or link is None)):
             draft.reading.flag(Cause.AMBIGUOUS, "can belong together, or each to the dose", last, phrase)
     elif last.role is Role.NOTE and not last.value.closed and link is not Role.FULL_STOP:
         could_be_part = NEED_FULL_STOP if link is Role.COMMA else NEED_COMMA
@@ -244,5 +254,5 @@ _HANDLERS: dict[Role, Callable[[Draft, Phrase], None]] = {
     Role.VERB: fill_dose.on_verb,
     Role.WEEKDAYS: _field("weekdays"),
     Role.WEIGHT: on_once_only,
-    Role.WHAT: _field("what"),
+    Role.WHAT: fill_dose.on_what,
 }

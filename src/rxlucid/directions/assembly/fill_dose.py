@@ -1,6 +1,7 @@
 """What the verb, the dose, the site and the manner do to a step."""
 
 from rxlucid.core.routes import Route
+from rxlucid.directions.assembly.dose import is_swallowed
 from rxlucid.directions.assembly.draft import NEED_COMMA, WORDED_LINKS, Draft, is_clause
 from rxlucid.directions.assembly.fill_prose import on_reason
 from rxlucid.directions.dosage import (
@@ -111,7 +112,27 @@ def on_dose(draft: Draft, phrase: Phrase) -> None:
             draft.reading.flag(Cause.AMBIGUOUS, "can be the dose, or the quantity to supply", phrase)
 
 
+def _names_another_thing(draft: Draft, phrase: Phrase) -> bool:
+    """In "1 tablet daily. Use the inhaler as needed", the second sentence is not about the tablet."""
+    is_other = draft.aside and draft.last is not None and draft.last.role is Role.VERB
+    if is_other:
+        draft.reading.flag(Cause.AMBIGUOUS, "can be the same medicine, or another", draft.last, phrase)
+    return is_other
+
+
+def on_what(draft: Draft, phrase: Phrase) -> None:
+    dose, last = draft.step.dose, draft.last
+    if has(phrase.terms[:1], "of") and last and last.role not in (Role.DOSE, Role.UNIT, Role.WHAT):
+        draft.reading.flag(Cause.UNPLACED_WORDS, "follows no amount", phrase)
+    elif dose and is_swallowed(dose.unit) and has(phrase.terms, "FORM"):
+        draft.reading.flag(Cause.CONFLICT, "name two forms", draft.given.get(Role.DOSE), phrase)
+    elif has(phrase.terms, "SOME") or not _names_another_thing(draft, phrase):
+        draft.set("what", phrase.value, phrase)
+
+
 def on_unit(draft: Draft, phrase: Phrase) -> None:
+    if _names_another_thing(draft, phrase):
+        return
     step, unit = draft.step, phrase.value.value
     if unit in ("spray", "application") and (draft.last is None or draft.last.role is Role.NOTE):
         step.verb = step.verb or ("spray" if unit == "spray" else "apply")

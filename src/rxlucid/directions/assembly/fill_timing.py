@@ -24,15 +24,9 @@ def on_frequency(draft: Draft, phrase: Phrase) -> None:
         draft.reading.dosage.open_ended = True
     elif old is None or old == new:
         step.frequency = new
-        trails = (
-            len(phrase.terms) == 1
-            and new.period_days > 1
-            and not step.weekdays
-            and any(one.slot for _, one, _ in draft.moments)
-        )
-        if trails and (draft.reading.locale == "uk" or draft.link is Role.FULL_STOP):
+        if len(phrase.terms) == 1 and new.period_days > 1 and _may_not_be_the_doses(draft):
             draft.reading.flag(
-                Cause.AMBIGUOUS, "can be how often it is taken, or how often it is dispensed", phrase
+                Cause.AMBIGUOUS, "can be how often it is taken, or dispensed or checked", phrase
             )
     elif new.times and new.times.min == 0 and not (old.times and old.times.min == 0):
         _limit_doses(draft, new)
@@ -51,6 +45,17 @@ def on_frequency(draft: Draft, phrase: Phrase) -> None:
         draft.clash(phrase)
 
 
+def _may_not_be_the_doses(draft: Draft) -> bool:
+    """Whether a trailing "weekly" can be about something else: "1 mane weekly", "as per INR weekly"."""
+    step, last = draft.step, draft.last
+    if step.weekdays:
+        return False
+    if last and last.role is Role.CONDITION and has(last.terms[-1:], "NOUN", "SCALE"):
+        return True
+    is_whole = step.as_needed or any(one.slot for _, one, _ in draft.moments)
+    return is_whole and (draft.reading.locale == "uk" or draft.link is Role.FULL_STOP)
+
+
 def _limit_doses(draft: Draft, ceiling: Frequency) -> None:
     assert ceiling.times
     limit = Limit(ceiling.times.max, "dose", ceiling.period_days)
@@ -65,7 +70,9 @@ def on_moment(draft: Draft, phrase: Phrase) -> None:
     if moment.may_hide_dose and step.dose is None:
         draft.reading.flag(Cause.AMBIGUOUS, "can be a time, or a dose and a time", phrase)
     if last and _may_be_another_dose(draft, last, phrase):
-        draft.reading.flag(Cause.AMBIGUOUS, "can be one dose and its time, or two doses", last, phrase)
+        draft.reading.flag(
+            Cause.AMBIGUOUS, "can be the time of this dose, or belong to another", last, phrase
+        )
     follows_reason = last is not None and last.role is Role.REASON and draft.link is None
     is_late = draft.in_tail or step.as_needed or step.reason or step.duration
     following = draft.peek()
@@ -74,10 +81,17 @@ def on_moment(draft: Draft, phrase: Phrase) -> None:
         (moment.nature == "event" and is_late)
         or (moment.nature == "food" and is_late and is_clause(following))
         or (moment.nature in ("meals", "manner") and ((follows_reason and alone) or draft.in_tail))
-        or (moment.slot and follows_reason and step.frequency and alone and not draft.moments)
+        or (
+            moment.slot
+            and follows_reason
+            and (step.frequency or step.as_needed)
+            and alone
+            and not draft.moments
+        )
     ):
         draft.reading.dosage.open_ended |= draft.link in WORDED_LINKS
         draft.add_condition(draft.linked(moment.text))
+        draft.once_a_day |= bool(moment.slot)
         draft.in_tail = True
         return
     if (
@@ -94,15 +108,16 @@ def on_moment(draft: Draft, phrase: Phrase) -> None:
 
 def _may_be_another_dose(draft: Draft, last: Phrase, phrase: Phrase) -> bool:
     """ "10 units am, 12 pm"; "1 daily with 2 mg at night"."""
+    if draft.link in (Role.COMMA, Role.FULL_STOP) and phrase.value.slot and draft.is_timed:
+        return is_clause(draft.peek()) or _is_bare_hour(last, phrase)  # "daily (at night if drowsy)"
     if last.role is Role.COMPANION:
         return bool(phrase.value.slot) and draft.is_timed and not has(last.terms, "total")
-    is_bare_hour = phrase.value.nature == "clock" and has(phrase.terms[:1], "NUMBER")
-    return (
-        is_bare_hour
-        and draft.link is not None
-        and last.role is Role.MOMENT
-        and last.value.nature == "daypart"
-    )
+    return draft.link is not None and _is_bare_hour(last, phrase)
+
+
+def _is_bare_hour(last: Phrase, phrase: Phrase) -> bool:
+    follows_daypart = last.role is Role.MOMENT and last.value.nature == "daypart"
+    return follows_daypart and phrase.value.nature == "clock" and has(phrase.terms[:1], "NUMBER")
 
 
 def on_duration(draft: Draft, phrase: Phrase) -> None:
@@ -130,6 +145,8 @@ def on_duration(draft: Draft, phrase: Phrase) -> None:
 
 
 def on_need(draft: Draft, phrase: Phrase) -> None:
+    if draft.link is None and draft.last and draft.last.role in (Role.NOTE, Role.SUPPLY) and draft.is_timed:
+        draft.reading.flag(Cause.AMBIGUOUS, "can be about the dose, or about the remark", draft.last, phrase)
     if (
         draft.aside
         and draft.link is None

@@ -3,7 +3,7 @@
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from rxlucid.core.forms import Form, Strength, form_table, read_product
+from rxlucid.core.forms import Form, Strength, find_form, form_table, read_product
 from rxlucid.core.knowledge import listed, read_rows
 from rxlucid.core.routes import Route
 from rxlucid.core.units import convert
@@ -12,9 +12,10 @@ from rxlucid.directions.assembly.draft import Draft
 from rxlucid.directions.assembly.reading import Reading
 from rxlucid.directions.dosage import Amount, Cause, Step
 from rxlucid.directions.grammar import Phrase, Role
-from rxlucid.directions.grammar.shared import wording
+from rxlucid.directions.grammar.shared import has, wording
 from rxlucid.directions.lexicon import DATA, count_table, verb_table
 
+INSULINS = "A10A"  # Their ATC group. A name such as Lantus says no form, but none is swallowed.
 STRENGTH_TOLERANCE = 0.02  # Prescribers round: 3.1 mL of 400 mg/5 mL is written as 250 mg.
 # A product for one of these routes is also given by the others.
 _KINDRED_ROUTES = (
@@ -60,10 +61,16 @@ def read_medicine(name: str) -> Medicine:
 
     product, drug = read_product(name), resolve(name)
     form = form_table().get(product.form or drug.form or "")
-    route = (
-        product.route if product.route_stated else drug.route if not form or not form.usual_route else None
+    route = product.route if product.route_stated else None if form and form.usual_route else drug.route
+    if form and form.name == "inhaler" and form_table()["capsule"] in map(find_form, name.split()):
+        form, route = form_table()["capsule"], Route.INHALED
+    if route is None and form is None and any(code.startswith(INSULINS) for code in drug.atc):
+        form = form_table()["injection"]
+    # A misspelt name is never taken as known, but "methotrexat" daily has to be stopped all the same.
+    ingredients = drug.ingredients or tuple(
+        one for near in drug.near[:1] for one in resolve(near).ingredients
     )
-    return Medicine(name, bool(drug.ingredients), drug.ingredients, form, route, product.strengths)
+    return Medicine(name, bool(drug.ingredients), ingredients, form, route, product.strengths)
 
 
 def fill_from(medicine: Medicine, draft: Draft) -> None:
@@ -80,7 +87,8 @@ def fill_from(medicine: Medicine, draft: Draft) -> None:
     if (
         step.route is None
         and step.site is None
-        and medicine.route in (Route.OPHTHALMIC, Route.OTIC, Route.NASAL, Route.VAGINAL, Route.SUBLINGUAL)
+        and medicine.route
+        in (Route.OPHTHALMIC, Route.OTIC, Route.NASAL, Route.VAGINAL, Route.SUBLINGUAL, Route.INHALED)
     ) and (not step.dose or medicine.route in getattr(count_table().get(step.dose.unit), "routes", ())):
         step.route = medicine.route
 
@@ -139,8 +147,8 @@ def _routes_of(medicine: Medicine) -> set[Route]:
         return set(medicine.form.routes) if medicine.form else set()
     if route in verb_table()["inject"].routes:
         return set(verb_table()["inject"].routes) if route is Route.INJECTION else {route, Route.INJECTION}
-    if route is Route.INHALED:
-        return {route, Route.ORAL}
+    if route is Route.INHALED:  # Puffs are taken "by mouth", but a capsule for inhaling must not be.
+        return {route} if medicine.form and medicine.form.name == "capsule" else {route, Route.ORAL}
     return {route}.union(*(kindred for kindred in _KINDRED_ROUTES if route in kindred))
 
 
@@ -250,19 +258,26 @@ def _check_spacing(medicine: Medicine, ingredient: str, reading: Reading, drafts
     route = medicine.route or (medicine.form.usual_route if medicine.form else None)
     if (route and route == row["except_route"]) or not _is_weekly_strength(medicine, row, steps):
         return
+    if row["only_form"] and (medicine.form is None or medicine.form.name != row["only_form"]):
+        return
     least_days = float(row["least_days"])
+    repeats = [one for one in reading.phrases if one.role is Role.NOTE and has(one.terms, "repeat", "extra")]
     groups = reading.dosage.sequences()
     one_day_groups = [group for group in groups if all(step.days and step.days.max <= 1 for step in group)]
     for group in groups:
         once = one_day_groups == [group]
         named_days = {day for step in group for day in step.weekdays}
         often = any(_dosing_days_a_day(step) > 1 / least_days + 1e-6 for step in group)
-        if not once and (often or len(named_days) > 7 / min(least_days, 7)):
+        if repeats or (not once and (often or len(named_days) > 7 / min(least_days, 7))):
             roles = (Role.FREQUENCY, Role.MOMENT, Role.WEEKDAYS, Role.OD, Role.NEED)
-            every = "a month" if least_days > 14 else "every 2 weeks" if least_days > 7 else "a week"
-            message = f"is too often for {medicine.name}, which is usually taken about once {every}"
+            message = (
+                f"is too often for {medicine.name}, whose doses are usually {least_days:g} or more days apart"
+            )
             reading.flag(
-                Cause.WEEKLY_DRUG, message, *(draft.given.get(role) for draft in drafts for role in roles)
+                Cause.WEEKLY_DRUG,
+                message,
+                *repeats,
+                *(draft.given.get(role) for draft in drafts for role in roles),
             )
             return
 

@@ -244,6 +244,8 @@ def settle_timing(draft: Draft) -> None:
                 draft.given.get(Role.FREQUENCY),
             )
 
+    if draft.once_a_day and step.per_day is None and not step.when:
+        step.per_day = ONE
     if Role.SOME_DAYS in draft.given:  # On days that cannot be counted.
         step.per_day, step.slots, draft.reading.dosage.open_ended = None, (), True
     if step.duration:

@@ -152,7 +152,11 @@ def _starting(terms: Terms) -> Meaning:
     return Role.CONDITION, "starting " + wording(term for term in terms[1:] if term.kind != "start")
 
 
-plain("start (?=NUMBER) | starting (?= comma? (then|and NUMBER))", Role.CONDITION, "at first")
+plain(
+    "(start at?|starting at) (?=NUMBER (?!AMPM|PERIOD)) | starting (?= comma? (then|and NUMBER))",
+    Role.CONDITION,
+    "at first",
+)
 plain("and", Role.AND)
 plain("plus", Role.ALSO)
 plain("also", Role.ALSO)

@@ -105,6 +105,14 @@ def _around_meal(terms: Terms) -> Meaning | list[Meaning]:
     return _offset_moment(terms, nature, meal.value)
 
 
+@rule("<AROUND> (the|<EVERY>|other){0,2} DAYPART ADJ? (NOUN|DRUG|dose|COUNT) (of <TOPIC>)?")
+def _around_daily_event(terms: Terms) -> Meaning:
+    """With your morning medicines."""
+    if _opens_with_period(terms):
+        raise DoubtError("can be how often, or how long before or after")
+    return _offset_moment(terms, "daypart", every(terms, "DAYPART")[0].value)
+
+
 @rule("<AROUND> (the|<EVERY>)? DAYPART (and|or|comma) DAYPART (MEALS|FOOD)")
 @rule("<AROUND> (the|<EVERY>)? DAYPART (and|or|comma) MEAL")
 def _around_two_meals(terms: Terms) -> list[Meaning]:
@@ -125,7 +133,7 @@ define("COUNTED", "(a|the|<EVERY>|all|other|ORDINAL|next|extra){0,3}")
 
 @rule(
     """(<AROUND>|<WITHIN>|at (?=a|the|ORDINAL|<EVERY>|NOUN)) <COUNTED>
-    (<TOPIC>|<VERB>|dose|<ADVICE> (?= <END>)) (?<!take)"""
+    (<TOPIC>|<VERB>|dose (of <TOPIC>)?|<ADVICE> (?= <END>)) (?<!take)"""
 )
 @rule(
     """NUMBER PERIOD REL <END> | <EVERY> ADJ? NOUN | (on|in)? the? (DAYPART|PERIOD)
