@@ -1,0 +1,118 @@
+"""What a safety check finds. The dataclasses serialise to the JSON of `rxlucid check`."""
+
+from dataclasses import asdict, dataclass
+from enum import StrEnum
+from typing import Any, Literal, NamedTuple
+
+from rxlucid import __version__
+from rxlucid.core.errors import InputError
+
+BUILT_IN = f"rxlucid {__version__} built-in rules (model-authored)"
+NOT_SCREENED = "Dose, kidney and liver function, pregnancy, age and disease are not screened."
+NO_ALERT = "none"  # The grade with which a table clears or silences a pair.
+
+
+class Severity(StrEnum):
+    MINOR = "minor"
+    MODERATE = "moderate"
+    MAJOR = "major"
+    CONTRAINDICATED = "contraindicated"
+
+    @property
+    def rank(self) -> int:
+        """From 1 for minor to 4 for contraindicated; 0 is no alert."""
+        return GRADES.index(self)
+
+    @classmethod
+    def named(cls, name: str) -> "Severity":
+        try:
+            return cls(str(name).strip().lower())
+        except ValueError:
+            raise InputError(f"{name!r} is not a severity", fix=f"Choose one of {', '.join(cls)}.") from None
+
+
+GRADES = (NO_ALERT, *(severity.value for severity in Severity))  # By rank.
+
+
+class Status(StrEnum):
+    COVERED = "covered"
+    NOT_COVERED = "not_covered"  # A known drug without interaction data.
+    UNKNOWN = "unknown"
+
+
+class Finding(NamedTuple):
+    """What one rule, or one row of an added table, says of two ingredients."""
+
+    rank: int
+    effect: str
+    advice: str
+    source: str = BUILT_IN
+    rule: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Remark:
+    """A further finding on the pair of an alert."""
+
+    severity: Severity
+    drugs: tuple[str, ...]
+    effect: str
+    advice: str
+    source: str
+
+
+@dataclass(frozen=True, slots=True)
+class Alert:
+    kind: Literal["interaction", "allergy", "duplicate"]
+    severity: Severity
+    drugs: tuple[str, ...]  # The ingredients, or classes, at fault: two, or one for an allergy.
+    effect: str
+    advice: str
+    source: str
+    inputs: tuple[str, ...]  # The entries of the list that hold them.
+    rule: str | None = None
+    also: tuple[Remark, ...] = ()
+    allergy: str | None = None  # As it was given.
+    match: Literal["ingredient", "class", "cross-reaction"] | None = None  # Of an allergy or a duplicate.
+    whole_class: bool | None = None  # Whether every member raises this severity; None without a class.
+    members: tuple[str, ...] = ()  # Those that do.
+
+
+@dataclass(frozen=True, slots=True)
+class CheckedDrug:
+    input: str
+    ingredients: tuple[str, ...]
+    atc: tuple[str, ...]
+    status: Status
+    route: str | None = None
+    near: tuple[str, ...] = ()  # Offered, never substituted.
+    note: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Unchecked:
+    input: str
+    why: str
+
+
+@dataclass(frozen=True, slots=True)
+class CheckResult:
+    drugs: list[CheckedDrug]
+    alerts: list[Alert]  # Worst first.
+    unchecked: list[Unchecked]
+    below_min_severity: int  # Alerts that were left out, here and in `silenced`.
+    silenced: int
+    allergies_given: bool
+    not_screened: str = NOT_SCREENED
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def sentence(text: str) -> str:
+    """Text that may start with a drug's lower-case name, as a sentence."""
+    return text[:1].upper() + text[1:]
+
+
+def with_near(why: str, near: tuple[str, ...]) -> str:
+    return f"{why} (near names: {', '.join(near)})" if near else why

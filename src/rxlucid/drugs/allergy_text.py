@@ -1,0 +1,181 @@
+"""Reading an allergy as a chart records it: "PCN (rash)", "sulfa drugs", "Keflex, codeine", "NKDA"."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple, TypeVar
+
+from rxlucid.core.knowledge import listed, read_rows
+from rxlucid.drugs import names
+from rxlucid.drugs.alerts import Unchecked, with_near
+from rxlucid.drugs.drug import Drug, DrugKind
+from rxlucid.drugs.identify import LONGEST_TEXT
+from rxlucid.drugs.lexicon import fold
+from rxlucid.drugs.properties import SAFETY_DATA, drug_classes, implied, terms_by_any_route
+
+Words = tuple[str, ...]
+Meaning = TypeVar("Meaning")
+
+_CODE = re.compile(r"\s*(atc|rxnorm|rxcui|ndc|omop|snomed)\s*:\s*[\w*-]+\s*", re.IGNORECASE)
+_CLAUSE_END = re.compile(r"[,;:/&+|()\[\]\n]|\s-+\s|\.\s|\b(?:and|or|but|except)\b")
+_WORD = re.compile(r"[^\W_]+(?:\.\d+)?")
+
+
+class Allergen(NamedTuple):
+    name: str
+    is_class: bool
+    covers: frozenset[str]  # A drug with any of these terms is the allergen, or a member of it.
+    terms: tuple[str, ...]  # What cross-reactions know it by.
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Allergy:
+    """One entry of an allergy list. With no allergens and nothing unchecked, it says that there are none."""
+
+    input: str
+    allergens: tuple[Allergen, ...]
+    unchecked: Unchecked | None
+
+
+@dataclass
+class _Reading:
+    allergens: list[Allergen] = field(default_factory=list)
+    unread: list[str] = field(default_factory=list)
+    substances: list[str] = field(default_factory=list)
+    near: list[str] = field(default_factory=list)
+    says_none: bool = False
+
+    def take(self, drug: Drug) -> None:
+        for name in drug.ingredients:
+            self.allergens.append(Allergen(name, False, frozenset([name]), terms_by_any_route(name)))
+        if drug.members:
+            terms = dict.fromkeys(term for name in drug.members for term in terms_by_any_route(name))
+            self.allergens.append(Allergen(drug.name, True, frozenset(drug.members), tuple(terms)))
+        if drug.leftover or not (drug.ingredients or drug.members):
+            self.unread.extend(drug.leftover or [drug.input])
+            self.near.extend(drug.near)
+
+    def take_class(self, name: str) -> None:
+        self.allergens.append(Allergen(drug_classes()[name].label, True, frozenset([name]), implied([name])))
+
+
+def read_allergy(text: str) -> Allergy:
+    reading = _Reading()
+    if len(text) > LONGEST_TEXT or _CODE.fullmatch(text):
+        reading.take(names.resolve(text))
+    else:
+        _read_clauses(text, reading)
+    return Allergy(text, tuple(dict.fromkeys(reading.allergens)), _unchecked(text, reading))
+
+
+def class_named(text: str) -> str | None:
+    """The class of the safety tables that has just this name."""
+    return _class_names().get(_stems(_words(text)))
+
+
+def _read_clauses(text: str, reading: _Reading) -> None:
+    for clause in _CLAUSE_END.split(fold(text)):
+        _read_clause(_words(clause), reading)
+    if reading.unread:  # Some names hold a comma, a bracket or a word that we pass over: "rho(D) globulin".
+        whole = names.resolve(text)
+        if whole.complete and whole.ingredients and not any(map(_is_aside, _words(text))):
+            reading.unread.clear()
+            reading.take(whole)
+
+
+def _read_clause(words: Words, reading: _Reading) -> None:
+    kept: list[str] = []
+    general: list[str] = []
+    for phrase, meaning in _scan(words, _phrases()):
+        role, name = meaning or ("", "")
+        if role == "tolerated":
+            break
+        if role == "none":
+            reading.says_none = True
+        elif role == "substance":
+            reading.substances.append(name)
+            reading.allergens.append(Allergen(name, False, frozenset(), (name,)))
+        elif role == "general":
+            general.extend(phrase)
+        elif not role:
+            kept.extend(phrase)
+    # "Quinolone antibiotics" are quinolones, not all antibiotics.
+    if kept or general:
+        _read_names(tuple(kept or general), reading)
+
+
+def _read_names(words: Words, reading: _Reading) -> None:
+    if name := _class_names().get(_stems(words)):
+        reading.take_class(name)
+        return
+    whole = names.resolve(" ".join(words))
+    if whole.complete and whole.kind is DrugKind.DRUG and not any(map(_is_aside, words)):
+        reading.take(whole)
+        return
+    rest: list[str] = []
+    for phrase, name in _scan(words, _class_names()):
+        if name:
+            reading.take_class(name)
+        elif not _is_aside(phrase[0]):
+            rest.extend(phrase)
+    if rest:
+        reading.take(names.resolve(" ".join(rest)))
+
+
+def _is_aside(word: str) -> bool:
+    """Whether the reader of orders would pass over what follows this word, which here may be an allergen."""
+    return word in _aside_words()
+
+
+def _scan(words: Words, phrases: Mapping[Words, Meaning]) -> Iterator[tuple[Words, Meaning | None]]:
+    """The words cut into the longest known phrases, and single words that start none."""
+    stems, start, longest = _stems(words), 0, max(map(len, phrases))
+    while start < len(words):
+        ends = range(min(len(words), start + longest), start, -1)
+        end = next((end for end in ends if stems[start:end] in phrases), start + 1)
+        yield words[start:end], phrases.get(stems[start:end])
+        start = end
+
+
+def _unchecked(text: str, reading: _Reading) -> Unchecked | None:
+    if reading.unread:
+        why = f"{' '.join(reading.unread)!r} was not understood as an allergy"
+        return Unchecked(text, with_near(why, tuple(dict.fromkeys(reading.near))))
+    if reading.substances:
+        return Unchecked(text, "not a drug allergy: excipients and packaging are not screened")
+    if reading.allergens or reading.says_none:
+        return None
+    return Unchecked(text, "names no drug or class that the patient is allergic to")
+
+
+def _words(text: str) -> Words:
+    return tuple(_WORD.findall(fold(text)))
+
+
+def _stems(words: Words) -> Words:
+    return tuple(word.removesuffix("s") for word in words)
+
+
+@cache
+def _class_names() -> dict[Words, str]:
+    return {
+        _stems(_words(spelling)): name
+        for name, group in drug_classes().items()
+        for spelling in (name, group.label, *group.other_names)
+    }
+
+
+@cache
+def _phrases() -> dict[Words, tuple[str, str]]:
+    """The role of each phrase that is not a drug, and the first phrase of its row."""
+    rows = [(row["role"], listed(row["words"])) for row in read_rows(SAFETY_DATA / "allergy_words.tsv")]
+    phrases = {_stems(_words(phrase)): (role, row[0]) for role, row in rows for phrase in row}
+    # The name of a class keeps its words: "contrast media", "birth control pills".
+    return {name: ("", "") for name in _class_names() if len(name) > 1} | phrases
+
+
+@cache
+def _aside_words() -> frozenset[str]:
+    rows = read_rows(SAFETY_DATA.parent / "order_words.tsv")
+    return frozenset(word for row in rows if row["role"] == "aside" for word in listed(row["words"]))

@@ -1,0 +1,43 @@
+"""The same ingredient twice, and two members of a class that is given one at a time."""
+
+from functools import cache
+
+from rxlucid.drugs.alerts import Finding, Severity, sentence
+from rxlucid.drugs.order_text import ingredient_roles
+from rxlucid.drugs.properties import Exposure, classes_among, drug_classes
+
+HARMFUL_IF_DOUBLED = "harmful_if_doubled"
+
+
+def findings(one: Exposure, other: Exposure) -> list[Finding]:
+    if one.ingredient == other.ingredient:
+        # Timolol eye drops beside the tablet are not the same order twice, nor is saline in two bags.
+        return [_same_ingredient(one)] if one.key == other.key and not _is_vehicle(one.ingredient) else []
+    shared = _single_classes(one) & _single_classes(other)
+    if not shared:
+        return []
+    name = max(sorted(shared), key=lambda name: (drug_classes()[name].duplicate, -one.terms.index(name)))
+    group = drug_classes()[name]
+    effect = sentence(f"{' and '.join(sorted([one.ingredient, other.ingredient]))} are both {group.label}.")
+    advice = "Check that both are meant. If one replaces the other, stop the earlier one."
+    return [Finding(group.duplicate, effect, advice, rule=f"duplicate-{name.replace('_', '-')}")]
+
+
+def _same_ingredient(drug: Exposure) -> Finding:
+    ranks = [Severity.MODERATE.rank, *(drug_classes()[name].duplicate for name in _single_classes(drug))]
+    return Finding(
+        Severity.MAJOR.rank if HARMFUL_IF_DOUBLED in drug.terms else max(ranks),
+        f"Both hold {drug.ingredient}, so the doses add up.",
+        f"Keep one, or check that both are meant and that the daily total of {drug.ingredient} is safe.",
+        rule="duplicate-ingredient",
+    )
+
+
+@cache
+def _single_classes(drug: Exposure) -> frozenset[str]:
+    return frozenset(name for name, group in classes_among(drug.terms).items() if group.duplicate)
+
+
+def _is_vehicle(ingredient: str) -> bool:
+    role = ingredient_roles().get(ingredient)
+    return role is not None and role.role in ("carrier", "vehicle")

@@ -1,0 +1,296 @@
+"""Screening a list of drugs for interactions, allergies and duplicates."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from itertools import combinations
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from rxlucid.core.errors import InputError
+from rxlucid.core.files import PathLike
+from rxlucid.drugs import allergies, duplicates, names, rules, store
+from rxlucid.drugs.alerts import GRADES, Alert, CheckResult, Finding, Remark, Severity, sentence
+from rxlucid.drugs.allergy_text import Allergy, read_allergy
+from rxlucid.drugs.pair_tables import OVERRIDES, PAIR_KINDS, PairTable, ruling
+from rxlucid.drugs.subjects import Part, Subject, make_subject
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+MOST_DRUGS = 500  # In one list, and as many allergies. A long intensive care stay has about 150.
+_NAMES_KEPT, _PAIRS_KEPT = 2**16, 2**18
+_KIND_ORDER = ("allergy", "interaction", "duplicate")
+_UNDESCRIBED_ADVICE = "Look the pair up in that table, or ask a pharmacist."
+
+
+class _Hit(NamedTuple):
+    finding: Finding
+    parts: tuple[Part, ...]  # One for each subject.
+
+
+class _Outcome(NamedTuple):
+    """The alerts for a pair, before the least severity is applied."""
+
+    interaction: Alert | None
+    duplicate: Alert | None
+    silenced: bool
+
+
+class Screen:
+    """The built-in rules with the site's added tables, as they are when it is made. Threads may share it.
+
+    `pairs` and `overrides` are further files, as `rxlucid knowledge add` takes them. With `only_pairs`,
+    interactions come from the file `pairs` alone.
+    """
+
+    def __init__(
+        self,
+        *,
+        min_severity: str | None = None,
+        pairs: PathLike | None = None,
+        overrides: PathLike | None = None,
+        only_pairs: bool = False,
+    ) -> None:
+        self.least_rank = Severity.named(min_severity or Severity.MINOR).rank
+        self.uses_rules = not only_pairs
+        added = [] if only_pairs else store.tables(*PAIR_KINDS, OVERRIDES)
+        stored = [(one.kind, PairTable(f"{one.name} {one.version}", one)) for one in added]
+        self.tables = [table for kind, table in stored if kind != OVERRIDES] + _from_file("pairs", pairs)
+        self.overrides = [table for kind, table in stored if kind == OVERRIDES]
+        self.overrides += _from_file(OVERRIDES, overrides)
+        listed_keys = frozenset().union(*(table.keys for table in self.tables))
+        self._listed_keys = listed_keys if self.tables or self.overrides else None
+        self._subjects = lru_cache(_NAMES_KEPT)(self._subject)
+        self._allergies = lru_cache(_NAMES_KEPT)(read_allergy)
+        self._outcomes = lru_cache(_PAIRS_KEPT)(self._outcome)
+        self._reactions = lru_cache(_PAIRS_KEPT)(_allergy_alert)
+
+    def identify(self, name: str) -> Subject:
+        """A name, order string or code, with its `status`, and `unchecked` unless that is `covered`."""
+        return self._subjects(name)
+
+    def allergy(self, text: str) -> Allergy:
+        """An entry of an allergy list, with its `allergens`, and `unchecked` where it was not understood."""
+        return self._allergies(text)
+
+    def interaction(self, one: Subject, other: Subject) -> Alert | None:
+        """The worst interaction of two entries; its `also` holds any others."""
+        return self._shown(self._outcomes(one, other).interaction)
+
+    def duplicate(self, one: Subject, other: Subject) -> Alert | None:
+        return self._shown(self._outcomes(one, other).duplicate)
+
+    def pair_alerts(self, one: Subject, other: Subject) -> list[Alert]:
+        """What `check` shows for two entries."""
+        return [alert for alert in _folded(self._outcomes(one, other)) if self._shown(alert)]
+
+    def allergy_alert(self, allergy: Allergy, subject: Subject) -> Alert | None:
+        """Its `match` tells the allergen itself, or its class, from a graded cross-reaction."""
+        return self._shown(self._reactions(allergy, subject))
+
+    def check(self, drugs: Sequence[str], allergies: Sequence[str] | None = None) -> CheckResult:
+        """Screen a whole list. `allergies` is None where they are not known."""
+        for what, given in (("drugs", drugs), ("allergies", allergies or ())):
+            if len(given) > MOST_DRUGS:
+                cause = f"the list has {len(given):,} {what}, and the limit is {MOST_DRUGS}"
+                raise InputError(cause, fix="Check one patient at a time.")
+        subjects = [self.identify(name) for name in drugs]
+        known = [self.allergy(text) for text in dict.fromkeys(allergies or ())]
+        # An entry that is repeated to the letter is one duplicate, and raises nothing else twice.
+        outcomes = [self._outcomes(*pair) for pair in _distinct_pairs(subjects)]
+        found = [alert for outcome in outcomes for alert in _folded(outcome)]
+        reactions = (self._reactions(allergy, one) for allergy in known for one in dict.fromkeys(subjects))
+        found += filter(None, reactions)
+        shown = worst_first(filter(self._shown, found))
+        entries: list[Subject | Allergy] = [*dict.fromkeys(subjects), *known]
+        return CheckResult(
+            drugs=[one.summary for one in subjects],
+            alerts=shown,
+            unchecked=[unchecked for one in entries if (unchecked := one.unchecked)],
+            below_min_severity=len(found) - len(shown),
+            silenced=sum(outcome.silenced for outcome in outcomes),
+            allergies_given=allergies is not None,
+        )
+
+    def severity_matrix(self, names: Sequence[str], whole_class: bool = False) -> NDArray[np.int8]:
+        """The rank of the interaction of every two entries, with 0 for none and on the diagonal.
+
+        A class has the worst rank of any member or, with `whole_class`, the rank that every member reaches.
+        """
+        from rxlucid.drugs.matrix import severity_matrix
+
+        return severity_matrix(self, [self.identify(name) for name in names], whole_class)
+
+    def _shown(self, alert: Alert | None) -> Alert | None:
+        return alert if alert and alert.severity.rank >= self.least_rank else None
+
+    def _subject(self, name: str) -> Subject:
+        return make_subject(names.resolve(name), self._listed_keys)
+
+    def _outcome(self, one: Subject, other: Subject) -> _Outcome:
+        interactions: list[_Hit] = []
+        doubles: list[_Hit] = []
+        silenced = False
+        for first in one.parts:
+            for second in other.parts:
+                found = self._interactions(first, second)
+                doubled = duplicates.findings(first.exposure, second.exposure)
+                if self.overrides and (site := ruling(self.overrides, first, second)):
+                    silenced |= not site.rank and bool(found or doubled)
+                    is_new = not doubled and first.exposure.ingredient != second.exposure.ingredient
+                    found = _regraded(found, site) if found or is_new else []
+                    doubled = _regraded(doubled, site) if doubled else []
+                interactions += [_Hit(finding, (first, second)) for finding in found]
+                doubles += [_Hit(finding, (first, second)) for finding in doubled]
+        duplicate = _alert("duplicate", (one, other), doubles)
+        if duplicate:
+            duplicate = replace(
+                duplicate, match="ingredient" if duplicate.rule == "duplicate-ingredient" else "class"
+            )
+        return _Outcome(_alert("interaction", (one, other), interactions), duplicate, silenced)
+
+    def _interactions(self, first: Part, second: Part) -> list[Finding]:
+        if first.exposure.ingredient == second.exposure.ingredient:
+            return []
+        found = rules.findings(first.exposure, second.exposure) if self.uses_rules else []
+        if not self.tables:
+            return found
+        listed = [row for table in self.tables for _, row in table.rows(first, second)]
+        return _merged(found, listed)
+
+
+def worst_first(alerts: Iterable[Alert]) -> list[Alert]:
+    return sorted(alerts, key=lambda alert: (-alert.severity.rank, _KIND_ORDER.index(alert.kind)))
+
+
+def _from_file(kind: str, path: PathLike | None) -> list[PairTable]:
+    if path is None:
+        return []
+    from rxlucid.drugs.readers.pairs import read_pairs
+
+    return [PairTable(Path(path).name, read_pairs(kind, path).entries)]
+
+
+def _distinct_pairs(subjects: list[Subject]) -> Iterable[tuple[Subject, Subject]]:
+    distinct = list(dict.fromkeys(subjects))
+    repeated = [one for one in distinct if subjects.count(one) > 1] if len(distinct) < len(subjects) else []
+    return [*combinations(distinct, 2), *((one, one) for one in repeated)]
+
+
+def _merged(built_in: list[Finding], listed: list[Finding]) -> list[Finding]:
+    """The worst first. A row that gives only a grade adds nothing unless it is the worst."""
+    ranked = sorted([*built_in, *listed], key=lambda finding: (-finding.rank, not finding.effect))
+    described = [finding for finding in ranked if finding.effect]
+    if ranked and not ranked[0].effect:
+        return [_borrowing(ranked[0], described), *described[1:]]
+    return described
+
+
+def _regraded(found: list[Finding], site: Finding) -> list[Finding]:
+    if not site.rank:
+        return []
+    # The further findings stay, but none may outrank the site's grade.
+    return [_borrowing(site, found), *(one._replace(rank=min(one.rank, site.rank)) for one in found[1:])]
+
+
+def _borrowing(graded: Finding, described: list[Finding]) -> Finding:
+    """A table's grade, with the words of the best finding wherever the table has none."""
+    if graded.effect or not described:
+        return graded._replace(effect=graded.effect or "A table lists this pair, without naming the effect.")
+    best = described[0]
+    source = f"{graded.source}; wording from {best.source}"
+    return Finding(graded.rank, best.effect, graded.advice or best.advice, source, best.rule)
+
+
+def _folded(outcome: _Outcome) -> list[Alert]:
+    """One alert a pair: a duplicate hides its own lesser interaction, such as that of two NSAIDs."""
+    interaction, duplicate, _ = outcome
+    if interaction is None or duplicate is None:
+        return [alert for alert in (interaction, duplicate) if alert]
+    if interaction.severity.rank > min(duplicate.severity.rank, Severity.MODERATE.rank):
+        return [interaction, duplicate]
+    remark = Remark(
+        interaction.severity, interaction.drugs, interaction.effect, interaction.advice, interaction.source
+    )
+    return [replace(duplicate, also=(*duplicate.also, remark, *interaction.also))]
+
+
+def _alert(
+    kind: Literal["interaction", "allergy", "duplicate"], subjects: tuple[Subject, ...], hits: list[_Hit]
+) -> Alert | None:
+    if not hits:
+        return None
+    worst, *further = sorted(hits, key=lambda hit: (-hit.finding.rank, sorted(_ingredients(hit))))
+    finding = worst.finding
+    alert = Alert(
+        kind,
+        Severity(GRADES[finding.rank]),
+        _ingredients(worst),
+        finding.effect,
+        finding.advice or _UNDESCRIBED_ADVICE,
+        finding.source,
+        tuple(one.drug.input for one in subjects),
+        finding.rule,
+    )
+    if any(one.is_class for one in subjects):
+        return _for_classes(alert, subjects, [hit for hit in hits if hit.finding.rank == finding.rank])
+    return replace(alert, also=_remarks(worst, further)) if further else alert
+
+
+def _ingredients(hit: _Hit) -> tuple[str, ...]:
+    return tuple(part.exposure.ingredient for part in hit.parts)
+
+
+def _remarks(worst: _Hit, further: list[_Hit]) -> tuple[Remark, ...]:
+    """The other findings on a pair, less the milder grades of a mechanism that is already named."""
+
+    def mechanism(hit: _Hit) -> tuple[object, ...]:
+        return (hit.finding.rule or hit.finding.effect).partition(".")[0], *_ingredients(hit)
+
+    named, remarks = {mechanism(worst)}, []
+    for hit in further:
+        if mechanism(hit) not in named:
+            named.add(mechanism(hit))
+            rank, effect, advice, source, _ = hit.finding
+            severity = Severity(GRADES[rank])
+            remarks.append(Remark(severity, _ingredients(hit), effect, advice or _UNDESCRIBED_ADVICE, source))
+    return tuple(remarks)
+
+
+def _for_classes(alert: Alert, subjects: tuple[Subject, ...], hits: list[_Hit]) -> Alert:
+    """Name a class in place of its member, and say whether the hits, all of one rank, cover all of it."""
+    positions = [position for position, one in enumerate(subjects) if one.is_class]
+    affected = {tuple(hit.parts[position] for position in positions) for hit in hits}
+    possible = 1
+    for position in positions:
+        possible *= len(subjects[position].parts)
+    members = tuple(sorted({part.exposure.ingredient for parts in affected for part in parts}))
+    is_whole = len(affected) == possible
+    reach = "It holds for the whole class." if is_whole else sentence(f"it holds for {', '.join(members)}.")
+    return replace(
+        alert,
+        drugs=tuple(
+            one.drug.name if one.is_class else name for one, name in zip(subjects, alert.drugs, strict=True)
+        ),
+        effect=f"{alert.effect} {reach}",
+        whole_class=is_whole,
+        members=members,
+    )
+
+
+def _allergy_alert(allergy: Allergy, subject: Subject) -> Alert | None:
+    reactions = [
+        (found, part)
+        for allergen in allergy.allergens
+        for part in subject.parts
+        if (found := allergies.reaction(allergen, part.exposure.ingredient))
+    ]
+    alert = _alert("allergy", (subject,), [_Hit(found.finding, (part,)) for found, part in reactions])
+    if alert is None:
+        return None
+    match = next(found.match for found, _ in reactions if found.finding.rule == alert.rule)
+    return replace(alert, allergy=allergy.input, match=match)
