@@ -1,0 +1,98 @@
+"""The two checks between a direction and its translation. Both are rules: no network has a say in them."""
+
+from rxlucid.directions.compare import Difference, differences
+from rxlucid.directions.dosage import ONE, Cause, Range, Step
+from rxlucid.directions.engine import Result
+from rxlucid.directions.grammar import Role, parse
+from rxlucid.directions.lexicon import Number
+from rxlucid.directions.render import render
+from rxlucid.directions.scanner import scan
+
+_UNIT_KINDS = frozenset({"COUNT", "UNIT", "SPOON", "dose", "cc"})
+_SAME_ACT = frozenset({"take", "give"})
+
+
+def numbers_in(text: str, locale: str = "us") -> set[object]:
+    """Every number, however it is written: 2, two, ii, twice, bid."""
+    found: set[object] = set()
+    for term in scan(text, locale)[0]:
+        if isinstance(term.value, Number):
+            found.update((round(term.value.min, 6), round(term.value.max, 6)))
+        elif term.kind in ("FREQUENCY", "ONCE", "ORDINAL"):
+            found.add(term.value)
+        elif any(map(str.isdigit, term.text)):
+            found.add(term.text)
+    return found
+
+
+def invented_numbers(source: Result, label: str, locale: str = "us") -> set[object]:
+    """The paper's token check: the label's numbers that the source does not hold, wherever they stand.
+
+    The source also holds those that follow from it, such as the 5 mL of a teaspoon and the 24 hours of a day.
+    """
+    invented = numbers_in(label, locale) - numbers_in(source.source, locale)
+    if invented and source.steps:
+        invented -= numbers_in(source.text or render(source.dosage), locale)
+    if any(step.frequency and step.frequency.times is None for step in source.steps):
+        invented.discard(1)  # "Daily" may become "once a day".
+    return invented
+
+
+def _same_act(one: Step, other: Step) -> bool:
+    """With no route stated, the verb alone tells a patient whether to swallow, inject or rub in."""
+    return one.route is not None or one.verb == other.verb or {one.verb, other.verb} <= _SAME_ACT
+
+
+def changed_components(source: Result, label: Result) -> list[str]:
+    """The component check: the fields in which the grammar reads the two differently; empty if they agree.
+
+    Nothing passes unless both were read whole. Read the label without the drug: a unit or route that it has
+    lost would otherwise be filled in again from the drug's name.
+    """
+    if not (source.ok and label.ok):
+        return ["unreadable"]
+    changed = [difference.field for difference in differences(source.dosage, label.dosage)]
+    return list(dict.fromkeys(changed + _beyond_the_dosage(source, label)))
+
+
+def _loose_rates(result: Result) -> set[Range]:
+    """Counts that differ from the doses a day, as in "3 times a week after meals", must survive too."""
+    stated = ((step.frequency.per_day, step.per_day) for step in result.steps if step.frequency)
+    return {rate for rate, per_day in stated if rate not in (per_day, ONE)}
+
+
+def _beyond_the_dosage(source: Result, label: Result) -> list[str]:
+    changed = []
+    if not all(map(_same_act, source.steps, label.steps)):
+        changed.append("verb")
+    if source.ok and _loose_rates(source) != _loose_rates(label):
+        changed.append("frequency")
+    if not set(label.supply) <= set(source.supply):  # A label may leave out a note to the pharmacy.
+        changed.append("supply")
+    if all(step.dose.unit for step in source.steps if step.dose) and _has_bare_dose(label.source):
+        changed.append("unit")
+    return changed
+
+
+def _has_bare_dose(label: str) -> bool:
+    """The grammar lends "12.5 in the morning" the unit of the "5 mL" beside it; a patient may not."""
+    phrases = parse(*scan(label, "us"), "us")  # A bare number is the same in every locale.
+    doses = ([term.kind for term in phrase.terms] for phrase in phrases if phrase.role is Role.DOSE)
+    return any("NUMBER" in kinds and _UNIT_KINDS.isdisjoint(kinds) for kinds in doses)
+
+
+def only_unknown_words(result: Result) -> bool:
+    return all(problem.cause is Cause.UNKNOWN_WORDS for problem in result.problems)
+
+
+def _only_adds(difference: Difference) -> bool:
+    gains_a_unit = difference.field == "dose" and (difference.typed or "").startswith(f"{difference.source} ")
+    return difference.source is None or gains_a_unit
+
+
+def keeps_what_was_understood(source: Result, label: Result, mended_words: int) -> bool:
+    """The component check for a suggestion: it changes nothing, and fills at most one gap a mended word."""
+    if not only_unknown_words(label) or _beyond_the_dosage(source, label):
+        return False
+    found = differences(source.dosage, label.dosage)
+    return all(map(_only_adds, found)) and len({one.field for one in found}) <= mended_words
