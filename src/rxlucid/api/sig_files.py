@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import orjson
@@ -14,6 +15,8 @@ from rxlucid.directions.engine import Result
 from rxlucid.directions.orders import Order
 from rxlucid.directions.render import amount_text
 from rxlucid.directions.schedule import TIMES, ScheduleRow
+
+LINES_A_WRITE = 64
 
 Answered = tuple[Order, Result]
 
@@ -91,8 +94,10 @@ def json_line(order: Order, result: Result, fhir: bool = False) -> bytes:
 
 
 def write_json(path: PathLike, answered: Iterable[Answered], fhir: bool = False) -> None:
+    lines = (json_line(order, result, fhir) for order, result in answered)
     with write_bytes(path) as stream:
-        stream.writelines(json_line(order, result, fhir) for order, result in answered)
+        while block := b"".join(islice(lines, LINES_A_WRITE)):
+            stream.write(block)
 
 
 def schedule_text(row: ScheduleRow) -> str:

@@ -291,7 +291,9 @@ def ending_sentences(dosage: Dosage) -> list[str]:
 
 def render(dosage: Dosage) -> str:
     steps = dosage.steps
-    sentences = [_sentence(text) for text in dosage.preface]
+    sentences = list(map(_sentence, dosage.preface))
     for place, group in enumerate(dosage.sequences() if len(steps) > 1 else [steps]):
         sentences += _group_sentences(group, place > 0)
-    return " ".join(sentences + ending_sentences(dosage))
+    if dosage.limits or dosage.supply or dosage.ending or dosage.scale or dosage.afterword:
+        sentences += ending_sentences(dosage)
+    return " ".join(sentences)

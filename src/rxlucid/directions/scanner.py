@@ -2,11 +2,13 @@
 
 import re
 from functools import lru_cache
+from operator import attrgetter
 
 from rxlucid.directions.lexicon import Term, Terms, lexicon
 from rxlucid.directions.numbers import figure_term, join_numbers
 from rxlucid.directions.words import Word, chunk_words, derived_kind
 
+_code = attrgetter("code")
 _MOST_CHUNKS = 100_000
 _chunks: dict[str, dict[str, tuple[str, ...]]] = {"us": {}, "uk": {}}
 
@@ -39,9 +41,9 @@ def scan(text: str, locale: str) -> tuple[Terms, str]:
                 match, position = node.terms, ahead
         terms += match or _unlisted(word, locale)
 
-    codes = "".join([term.code for term in terms])
+    codes = "".join(map(_code, terms))
     joined = join_numbers(terms, codes)
-    return tuple(joined), codes if joined is terms else "".join([term.code for term in joined])
+    return tuple(joined), codes if joined is terms else "".join(map(_code, joined))
 
 
 @lru_cache(maxsize=50_000)

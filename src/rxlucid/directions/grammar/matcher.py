@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from enum import StrEnum
 from functools import cache, cached_property, lru_cache
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from rxlucid.directions.dosage import Cause
 from rxlucid.directions.lexicon import Terms, code_of
@@ -84,8 +84,6 @@ class DoubtError(Exception):
 Meaning = tuple[Role, Any]
 Reader = Callable[[Terms], Meaning | list[Meaning]]
 
-LOOK_BEHIND = 2  # No pattern looks further back than this many terms.
-SHORT = 16
 
 _PIECE = re.compile(r"<\w+>|[A-Za-z_]+|\(\?<?[!=]|\{\d+,\d+\}\+?|\S")
 R = TypeVar("R", bound=Reader)
@@ -109,28 +107,58 @@ def _is_kind(piece: str) -> bool:
     return piece[0].isalpha()
 
 
-def _first_kinds(pieces: list[str], position: int = 0) -> tuple[set[str], bool, int]:
-    """The kinds that a group of alternatives can begin with, whether it can be empty, and where it ends."""
-    first: set[str] = set()
-    can_be_empty, still_open = False, True
-    while position < len(pieces) and pieces[position] != ")":
-        piece = pieces[position]
-        position += 1
+class _Opening(NamedTuple):
+    """How a pattern's matches can begin, so that most rules need not be tried."""
+
+    first: frozenset[str] = frozenset()
+    second: frozenset[str] = frozenset()
+    can_be_empty: bool = False
+    can_be_one_term: bool = False
+
+    def __or__(self, other: "_Opening") -> "_Opening":
+        return _Opening(*(mine | theirs for mine, theirs in zip(self, other, strict=True)))  # type: ignore[operator]
+
+    def then(self, other: "_Opening") -> "_Opening":
+        empty, one = self.can_be_empty, self.can_be_one_term
+        return _Opening(
+            self.first | other.first if empty else self.first,
+            self.second.union(other.first if one else (), other.second if empty else ()),
+            empty and other.can_be_empty,
+            (one and other.can_be_empty) or (empty and other.can_be_one_term),
+        )
+
+
+_NOTHING = _Opening(can_be_empty=True)
+
+
+@cache
+def _opening(pieces: tuple[str, ...]) -> _Opening:
+    """Named patterns are cached too, and a branch is read only until its first two terms are known."""
+    branches, branch, position = _Opening(), _NOTHING, 0
+    while position < len(pieces):
+        piece, end = pieces[position], _group_end(pieces, position)
         if piece == "|":
-            can_be_empty, still_open = can_be_empty or still_open, True
-            continue
-        kinds, optional = ({piece}, False) if _is_kind(piece) else (set(), True)
-        if piece[0] == "(":
-            kinds, optional, position = _first_kinds(pieces, position)
-            if piece != "(":  # A look ahead or behind takes no term.
-                kinds, optional = set(), True
-        if position < len(pieces) and pieces[position][0] in "?{":
-            optional = optional or pieces[position].startswith(("?", "{0"))
-            position += 1
-        if still_open:
-            first |= kinds
-            still_open = optional
-    return first, can_be_empty or still_open, position + 1
+            branches, branch = branches | branch, _NOTHING
+        elif (branch.can_be_empty or branch.can_be_one_term) and (piece == "(" or _is_kind(piece)):
+            item = (
+                _opening(pieces[position + 1 : end - 1])
+                if piece == "("
+                else _Opening(frozenset({code_of(piece)}), can_be_one_term=True)
+            )
+            repeat = pieces[end] if end < len(pieces) else ""
+            item = item | item.then(item) if repeat.startswith("{") else item
+            branch = branch.then(item | _NOTHING if repeat.startswith(("?", "{0")) else item)
+        position = end  # Anchors, repeats and look-arounds take no term.
+    return branches | branch
+
+
+def _group_end(pieces: tuple[str, ...], position: int) -> int:
+    depth = 0
+    while True:
+        depth += (pieces[position][0] == "(") - (pieces[position] == ")")
+        position += 1
+        if not depth:
+            return position
 
 
 class Rule:
@@ -141,8 +169,8 @@ class Rule:
         self.dosed, self.locale, self.doses = dosed, locale, doses
 
     @cached_property
-    def first_codes(self) -> set[str]:
-        return set(map(code_of, _first_kinds(self.pieces)[0]))
+    def opening(self) -> _Opening:
+        return _opening(tuple(self.pieces))
 
     @cached_property
     def match(self) -> Callable[[str, int], re.Match[str] | None]:
@@ -195,11 +223,21 @@ def plain(pattern: str, role: Role, value: Any = None, **options: Any) -> None:
 
 
 @cache
-def _candidates(code: str, dosed: bool, locale: str) -> list[Rule]:
+def _candidates(codes: str, dosed: bool, locale: str) -> list[Rule]:
+    """The rules that can match where these two kinds, or this last one, come next."""
+    return [
+        one
+        for one in _begin_with(codes[0], dosed, locale)
+        if one.opening.can_be_one_term or codes[1:] in one.opening.second
+    ]
+
+
+@cache
+def _begin_with(code: str, dosed: bool, locale: str) -> list[Rule]:
     return [
         one
         for one in RULES
-        if code in one.first_codes and one.dosed in (None, dosed) and one.locale in (None, locale)
+        if code in one.opening.first and one.dosed in (None, dosed) and one.locale in (None, locale)
     ]
 
 
@@ -208,38 +246,26 @@ _MARKS = "".join(map(code_of, ("period", "comma", "dash", "open", "close")))
 _NEW_STEP = code_of("then") + code_of("CHANGE")
 
 
-def _best_match(codes: str, start: int, dosed: bool, locale: str) -> tuple[Rule | None, int]:
-    """The rule that takes most terms from `start`, and how many; with no rule, one term is left over."""
-    best, end = None, start
-    for candidate in _candidates(codes[start], dosed, locale):
-        match = candidate.match(codes, start)
-        if match and match.end() > end:
-            best, end = candidate, match.end()
-    return best, max(end - start, 1)
-
-
-_remembered_match = lru_cache(maxsize=100_000)(
-    _best_match
-)  # Directions end alike more often than they begin.
-
-
 @lru_cache(maxsize=50_000)
 def _plan(codes: str, locale: str) -> Plan:
     """Which rule takes which terms. It depends on their kinds alone, so many directions share one."""
     plan: Plan = []
-    position, dosed = 0, False
+    position, dosed, is_whole = 0, False, True
     while position < len(codes):
-        behind = min(position, LOOK_BEHIND)
-        rest = codes[position - behind :]
-        best, length = (_remembered_match if len(rest) < SHORT else _best_match)(rest, behind, dosed, locale)
-        end = position + length
-        if best and best.doses:
+        best, end = None, position
+        for candidate in _candidates(codes[position : position + 2], dosed, locale):
+            match = candidate.match(codes, position)
+            if match and match.end() > end:
+                best, end = candidate, match.end()
+        if best is None:
+            end, is_whole = end + 1, False
+        elif best.doses:
             dosed = True
-        elif best and codes[position] in _NEW_STEP:
+        elif codes[position] in _NEW_STEP:
             dosed = False
         plan.append((best, position, end))
         position = end
-    return _with_fallbacks(plan, codes) if any(matched is None for matched, _, _ in plan) else plan
+    return plan if is_whole else _with_fallbacks(plan, codes)
 
 
 def _with_fallbacks(plan: Plan, codes: str) -> Plan:
