@@ -14,8 +14,8 @@ _FORBIDDEN = Severity.CONTRAINDICATED.rank
 _DO_NOT_GIVE = "Do not give it, unless the allergy has been reviewed and ruled out."
 _SAME_CLASS_ADVICE = {
     Severity.CONTRAINDICATED.rank: _DO_NOT_GIVE,
-    Severity.MAJOR.rank: "Prefer another class. If there is none, review the reaction and watch the first dose.",
-    Severity.MODERATE.rank: "Cross-reaction is uncommon. Review the reaction, and avoid it if that was severe.",
+    Severity.MAJOR.rank: "Prefer another class, or review the reaction and watch the first dose.",
+    Severity.MODERATE.rank: "Cross-reaction is uncommon. Avoid it if the reaction was severe.",
     Severity.MINOR.rank: "Cross-reaction is unlikely. Ask about the earlier reaction.",
 }
 
@@ -45,7 +45,7 @@ def _same_class(allergen: Allergen, ingredient: str, terms: tuple[str, ...]) -> 
             "class" if group.allergy == _FORBIDDEN else "cross-reaction",
             Finding(
                 group.allergy,
-                f"The patient is allergic to {allergen.name}, and {ingredient} is also one of the {group.label}.",
+                f"The patient is allergic to {allergen.name}, and {ingredient} is of the {group.label} too.",
                 _SAME_CLASS_ADVICE[group.allergy],
                 rule=f"allergy-{name.replace('_', '-')}",
             ),

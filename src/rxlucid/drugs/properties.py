@@ -46,10 +46,8 @@ def exposure(ingredient: str, route: Route | None = None) -> Exposure:
     only_local = routing.usual_route(entry.codes) if entry else None
     route = route or only_local
     stated = by_route(row).get(route) if row and route else None
-    if stated is None:
-        is_whole = only_local is not None or route not in UNABSORBED
-    else:
-        is_whole = stated == [ABSORBED]
+    by_default = only_local is not None or route not in UNABSORBED
+    is_whole = by_default if stated is None else stated == [ABSORBED]
     own = [ingredient, *listed(row["properties"] if row else "")] if is_whole else stated or []
     terms = implied(own)
     if route not in THROUGH_GUT:

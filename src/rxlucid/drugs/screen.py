@@ -94,10 +94,8 @@ class Screen:
 
     def check(self, drugs: Sequence[str], allergies: Sequence[str] | None = None) -> CheckResult:
         """Screen a whole list. `allergies` is None where they are not known."""
-        for what, given in (("drugs", drugs), ("allergies", allergies or ())):
-            if len(given) > MOST_DRUGS:
-                cause = f"the list has {len(given):,} {what}, and the limit is {MOST_DRUGS}"
-                raise InputError(cause, fix="Check one patient at a time.")
+        refuse_too_many("drugs", drugs)
+        refuse_too_many("allergies", allergies or ())
         subjects = [self.identify(name) for name in drugs]
         known = [self.allergy(text) for text in dict.fromkeys(allergies or ())]
         # An entry that is repeated to the letter is one duplicate, and raises nothing else twice.
@@ -135,17 +133,20 @@ class Screen:
         interactions: list[_Hit] = []
         doubles: list[_Hit] = []
         silenced = False
-        for first in one.parts:
-            for second in other.parts:
-                found = self._interactions(first, second)
-                doubled = duplicates.findings(first.exposure, second.exposure)
-                if self.overrides and (site := ruling(self.overrides, first, second)):
-                    silenced |= not site.rank and bool(found or doubled)
-                    is_new = not doubled and first.exposure.ingredient != second.exposure.ingredient
-                    found = _regraded(found, site) if found or is_new else []
-                    doubled = _regraded(doubled, site) if doubled else []
-                interactions += [_Hit(finding, (first, second)) for finding in found]
-                doubles += [_Hit(finding, (first, second)) for finding in doubled]
+        if one is other:  # The same entry twice: its ingredients are not screened against each other.
+            pairs = [(part, part) for part in one.parts]
+        else:
+            pairs = [(first, second) for first in one.parts for second in other.parts]
+        for first, second in pairs:
+            found = self._interactions(first, second)
+            doubled = duplicates.findings(first.exposure, second.exposure)
+            if self.overrides and (site := ruling(self.overrides, first, second)):
+                silenced |= not site.rank and bool(found or doubled)
+                is_new = not doubled and first.exposure.ingredient != second.exposure.ingredient
+                found = _regraded(found, site) if found or is_new else []
+                doubled = _regraded(doubled, site) if doubled else []
+            interactions += [_Hit(finding, (first, second)) for finding in found]
+            doubles += [_Hit(finding, (first, second)) for finding in doubled]
         duplicate = _alert("duplicate", (one, other), doubles)
         if duplicate:
             duplicate = replace(
@@ -161,6 +162,12 @@ class Screen:
             return found
         listed = [row for table in self.tables for _, row in table.rows(first, second)]
         return _merged(found, listed)
+
+
+def refuse_too_many(what: str, given: Sequence[str]) -> None:
+    if len(given) > MOST_DRUGS:
+        cause = f"the list has {len(given):,} {what}, and the limit is {MOST_DRUGS}"
+        raise InputError(cause, fix="Check one patient at a time.")
 
 
 def worst_first(alerts: Iterable[Alert]) -> list[Alert]:
