@@ -1,5 +1,6 @@
 """A user's table, CSV, Excel or Parquet, as batches of Polars text columns."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -36,6 +37,7 @@ class TextTable:
     body: pl.LazyFrame | list[Row] | None = None  # None where the rows are still in a text file.
     expect: Collection[str] = ()
     quoted: bool = True
+    no_value: Collection[str] = ()  # Such as NA or NULL, in place of a number or a time.
 
     def find(self, *names: str) -> int | None:
         return self.header.find(*names)
@@ -73,10 +75,14 @@ class TextTable:
         if usual.null_count() == texts.null_count() and (usual >= _EARLIEST).all():
             return usual
         try:
-            return parse_dates(texts.str.replace(_ZONE, "$1"), order)
+            return parse_dates(texts.replace(list(self.no_value), None).str.replace(_ZONE, "$1"), order)
         except DateError as error:
             fix = "Write it as YYYY-MM-DD."
-            if error.ambiguous:
+            if re.fullmatch(r"\d{5,6}(\.\d+)?", texts[error.position]):
+                fix = (
+                    "It looks like a spreadsheet's day number: format the column as dates and save it again."
+                )
+            elif error.ambiguous:
                 fix = "Say which with --date-order day-first or --date-order month-first."
             raise self.error(str(error), rows["line"][error.position], fix) from None
 
@@ -99,6 +105,7 @@ class TextTable:
     def whole_numbers(self, rows: pl.DataFrame, column: str) -> pl.Series:
         numbers = rows[column].cast(pl.Int64, strict=False)
         if numbers.null_count() > rows[column].null_count():
+            rows = rows.with_columns(pl.col(column).replace(list(self.no_value), None))
             numbers = self.ids(rows, column).str.strip_chars().cast(pl.Int64, strict=False)
             if (odd := (numbers.is_null() & rows[column].is_not_null()).index_of(True)) is not None:
                 cause = f"{rows[column][odd][:60]!r} is not a whole number"

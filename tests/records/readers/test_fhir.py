@@ -246,3 +246,13 @@ def test_a_draft_order_can_be_read_alone():
 def test_bad_files_are_refused_with_the_line(folder, imported, text, message):
     with pytest.raises(InputError, match=message):
         imported("fhir", folder({"a.ndjson": text}))
+
+
+def test_an_encounter_may_cite_its_conditions(read):
+    cites = {"diagnosis": [{"condition": {"reference": "Condition/1"}}]}
+    patient, _ = read(
+        encounter("c", "2022-01-01", **cites),
+        encounter("d", "2023-01-01", **cites),
+        resource("Condition", id="1", code=concept(ICD10, "I10")),
+    )
+    assert [visit["diagnoses"] for visit in patient["visits"]] == [[], [], ["icd10:I10"], ["icd10:I10"]]

@@ -136,7 +136,9 @@ def test_gzip_float_ids_and_bulk_reading_change_nothing(folder, imported, monkey
     root = folder(FOUR)
     expected = imported("mimic4", root)
     labs = root / "hosp" / "labevents.csv"
-    labs.with_suffix(".csv.gz").write_bytes(gzip.compress(labs.read_bytes().replace(b",99,", b",99.0,")))
+    labs.with_suffix(".csv.gz").write_bytes(
+        gzip.compress(labs.read_bytes().replace(b",99,", b",99.0,").replace(b",,", b",NA,"))
+    )
     labs.unlink()
     monkeypatch.setattr("rxlucid.core.frames.BULK_BYTES", 0)
     monkeypatch.setattr("rxlucid.core.frames.BATCH_ROWS", 2)

@@ -227,3 +227,20 @@ def test_row_order_and_the_reader_for_large_files_change_nothing(folder, importe
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("rxlucid.core.frames.BULK_BYTES", 0)
         assert read(chance.sample(rows, len(rows))) == expected
+
+
+def test_what_a_table_or_a_row_is_about_overrules_a_vague_heading(folder, imported):
+    files = {
+        "procedures_icd.csv": "patient,date,icd_code,icd_version\n1,2024-01-15,3893,9\n",
+        "events.csv": "patient,date,type,icd_code\n1,2024-01-15,Procedure,0040\n1,2024-01-15,dx,4019\n",
+        "allergies.csv": "patient,category,description,Age (months)\n1,medication,aspirin,18\n",
+    }
+    patient = imported("table", folder(files))[0]["1"]
+    (visit,) = patient["visits"]
+    assert (visit["diagnoses"], visit["procedures"]) == (["icd9:4019"], ["icd9:0040", "icd9:3893"])
+    assert (patient["allergies"], visit["medications"], visit["age"]) == (["aspirin"], [], None)
+
+
+def test_a_row_number_is_not_taken_for_the_patient(folder, imported):
+    with pytest.raises(InputError, match="--column patient=NAME"):
+        imported("table", folder({"a.csv": "id,Pat. Nr,date,dx\n1,7,2024-01-15,I10\n2,7,2024-01-16,I10\n"}))

@@ -16,6 +16,7 @@ from rxlucid.records.readers.pipeline.folders import Columns, Database
 from rxlucid.records.readers.pipeline.labs import RESULT_TYPE, against_range
 from rxlucid.records.readers.pipeline.ledger import Reason
 from rxlucid.records.readers.pipeline.meanings import Meaning, clinical_code, lab_code
+from rxlucid.records.readers.pipeline.terms import missing_markers
 
 TABLES = (
     "patients",
@@ -52,8 +53,13 @@ def read_mimic(sources: Sequence[PathLike], builder: Builder, *, version: int) -
         )
         read = partial(_icd_code, source)
         for table, rows in _batches(database, name, _IDS | columns):
-            if version == 4:
-                rows = rows.with_columns(table.ids(rows, "version"))
+            if version == 4:  # Hundreds of codes are in both versions, so it cannot be guessed.
+                rows = rows.with_columns(table.whole_numbers(rows, "version"))
+                is_odd = ~rows["version"].is_in([9, 10]).fill_null(False) & rows["code"].is_not_null()
+                if (odd := is_odd.index_of(True)) is not None:
+                    raise table.error(
+                        "icd_version is neither 9 nor 10", rows["line"][odd], "Correct the row."
+                    )
             builder.add_facts(name, source, rows, list(columns), read)
     _add_prescriptions(database, version)
     if builder.options.labs:
@@ -105,18 +111,16 @@ def _add_people(database: Database, version: int) -> None:
     database.builder.add_visits("admissions", admissions.with_columns(age=age))
 
 
-def _icd_code(source: Source, code: str | None, version: str | None = "9") -> Meaning:
-    return clinical_code(source, f"icd{version}" if version in ("9", "10") else None, code)
+def _stated(text: str | None) -> str | None:
+    return None if text in missing_markers() else text
 
 
-def _drug(
-    map_drug: DrugMapper,
-    name: str | None,
-    generic: str | None,
-    ndc: str | None,
-    route: str | None,
-    kind: str | None,
-) -> Meaning:
+def _icd_code(source: Source, code: str | None, version: int | None = 9) -> Meaning:
+    return clinical_code(source, f"icd{version}", _stated(code))
+
+
+def _drug(map_drug: DrugMapper, *spelled: str | None) -> Meaning:
+    name, generic, ndc, route, kind = map(_stated, spelled)
     code = drug_code("ndc", ndc)
     padded = (
         code and f"ndc:{code[4:].zfill(11)}"
@@ -139,7 +143,7 @@ def _add_labs(database: Database, version: int) -> None:
     for _, rows in _batches(database, "d_labitems", {"item": ["itemid"], "label": ["label"]}, details):
         for item, label, fluid, loinc in rows.select("item", "label", *details).iter_rows():
             name = f"{label} ({fluid.lower()})" if label and fluid else label
-            tests[item] = ("loinc", loinc, name) if loinc else ("mimic", str(item), name)
+            tests[item] = ("loinc", loinc, name) if _stated(loinc) else ("mimic", str(item), name)
 
     def read(item: int | None, result: str) -> Meaning:
         if item is None:
@@ -171,8 +175,9 @@ def _judged_by_flag(database: Database, needed: Columns) -> Iterator[pl.DataFram
     """MIMIC-III says "abnormal" and not which way, so the test's unflagged values in that sex tell."""
     sexes = database.builder.timeline.patients.select("patient_id", pl.col("sex").fill_null(""))
     value, is_abnormal = pl.col("value"), pl.col("flag").str.to_lowercase() == "abnormal"
+    is_unflagged = pl.col("flag").is_in(missing_markers()).fill_null(True)
     sums = [
-        rows.filter(pl.col("flag").is_null())
+        rows.filter(is_unflagged)
         .join(sexes, "patient_id")
         .group_by("item", "sex")
         .agg(count=value.count(), total=value.sum(), squares=(value**2).sum())
@@ -188,7 +193,7 @@ def _judged_by_flag(database: Database, needed: Columns) -> Iterator[pl.DataFram
     limits = normals.select("item", "sex", low=mean - margin, high=mean + margin)
     result = (
         pl.when(is_abnormal & (against_range() != "normal")).then(against_range())
-        .when(pl.col("flag").is_null() & value.is_not_null()).then(pl.lit("normal", RESULT_TYPE))
+        .when(is_unflagged & value.is_not_null()).then(pl.lit("normal", RESULT_TYPE))
     )  # fmt: skip
     for _, rows in _batches(database, "labevents", needed):
         yield (

@@ -24,7 +24,7 @@ from rxlucid.records.readers.pipeline.folders import Columns, Database
 from rxlucid.records.readers.pipeline.labs import judged
 from rxlucid.records.readers.pipeline.ledger import Reason
 from rxlucid.records.readers.pipeline.meanings import Meaning, clinical_code, lab_code
-from rxlucid.records.readers.pipeline.terms import meaning_of, meanings_of, reasons_of
+from rxlucid.records.readers.pipeline.terms import meaning_of, meanings_of, missing_markers, reasons_of
 
 # Each table's prefix for its concept columns, and for its date and datetime columns.
 _EVENTS = {
@@ -59,7 +59,7 @@ _ALLERGY_TO_DRUG = "439224"
 
 
 def read_omop(sources: Sequence[PathLike], builder: Builder) -> None:
-    database = Database(sources, TABLES, builder)
+    database = Database(sources, TABLES, builder, missing_markers())
     database.require("person", can_do_without=False)
     database.require("condition_occurrence")
     database.require("drug_exposure")

@@ -59,7 +59,7 @@ class _Joined:
         self.stays: dict[VisitKey, Record] = {}
         self.wholes: dict[VisitKey, str] = {}  # For an encounter within another, the outermost.
         self.latest: dict[str | None, datetime] = {}
-        self.encounter_of: dict[VisitKey, str] = {}  # For a fact that its encounter cites.
+        self.cited_again: list[Record] = []
         self.entry_numbers: dict[DrugEntry, int] = {}
         self.entries: list[DrugEntry] = []
 
@@ -81,10 +81,7 @@ class _Joined:
         return self.id_of(record.patient, "Patient")
 
     def visit(self, record: Record) -> VisitKey:
-        patient = self.patient(record)
-        return patient, self.id_of(record.encounter, "Encounter") or self.encounter_of.get(
-            (patient, record.id)
-        )
+        return self.patient(record), self.id_of(record.encounter, "Encounter")
 
     def clock(self, patient: str | None, time: datetime | None) -> datetime | None:
         """A patient's times on one local clock, so that they compare with each other and with dates."""
@@ -118,11 +115,10 @@ class _Joined:
     def add_visits(self, now: datetime | None) -> None:
         encounters = sorted(self.records["Encounter"], key=lambda one: one.id)
         self.stays = {(self.patient(one), one.id): one for one in encounters}
+        self._link_cited_conditions()
         spans: dict[VisitKey, list[datetime]] = {}
         for key, stay in self.stays.items():
             self._note_time(key[0], stay.time, stay.drop)
-            for cited in map(self.resources.target, stay.detail.cites):
-                self.encounter_of.setdefault((key[0], cited), stay.id)
             if (whole := self._outermost(key)) != stay.id:
                 self.wholes[key] = whole
         undated = set()
@@ -155,6 +151,21 @@ class _Joined:
         implied += [(patient, _UNDATED, None, None) for patient in undated - self.latest.keys()]
         schema: Types = {"patient_id": pl.String, "visit_id": pl.String, "start": TIME, "end": TIME}
         self.builder.add_visits(None, pl.DataFrame(implied, schema, orient="row"))
+
+    def _link_cited_conditions(self) -> None:
+        """Some systems link only from Encounter.diagnosis, where a problem may be cited by many."""
+        cited: dict[tuple[str | None, str], list[str]] = {}
+        for (patient, _), stay in sorted(self.stays.items(), key=lambda item: str(item[1].time)):
+            for reference in stay.detail.cites if stay.drop is None else ():
+                cited.setdefault((patient, self.resources.target(reference)), []).append(stay.id)
+        for place, record in enumerate(self.records["Condition"] if cited else ()):
+            linked = [
+                record._replace(encounter=(0, f"Encounter/{encounter}"))
+                for encounter in cited.get((self.patient(record), record.id), ())
+            ]
+            if linked and record.encounter is None:
+                self.records["Condition"][place] = linked.pop(0)
+            self.cited_again += [one for one in linked if self.visit(one) != self.visit(record)]
 
     def _note_time(self, patient: str | None, time: datetime | None, drop: Reason | None) -> datetime | None:
         local = self.clock(patient, time)
@@ -203,6 +214,8 @@ class _Joined:
                 (*self._row(record, Reason.SUPERSEDED if is_working else None), *record.detail, until)
             )
         self._add_codes("Condition", Source.DIAGNOSIS, rows)
+        rows = [(*self._row(record), *record.detail, None) for record in self.cited_again]
+        self._add_codes("Encounter.diagnosis", Source.DIAGNOSIS, rows)
         rows = [(*self._row(record), *record.detail, None) for record in self.records["Procedure"]]
         self._add_codes("Procedure", Source.PROCEDURE, rows)
 

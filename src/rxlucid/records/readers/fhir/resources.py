@@ -45,7 +45,7 @@ class Stay(NamedTuple):
     part_of: Reference | None
     is_emergency: bool
     is_open: bool
-    cites: tuple[Reference, ...]  # Its conditions and procedures.
+    cites: tuple[Reference, ...]  # Its conditions.
 
 
 class Medicine(NamedTuple):
@@ -172,7 +172,7 @@ class Resources:
         if kind == "Medication":
             self._register(kind, resource, own_id, address, self._medication(resource, resource, 0))
             return
-        if kind in ("Patient", "Encounter", "Condition", "Procedure"):
+        if kind in ("Patient", "Encounter", "Condition"):
             self._register(kind, resource, own_id, address, own_id)
         statuses = words(resource.get("verificationStatus")) + words(resource.get("status"))
         drop = next(filter(None, map(reason_of, statuses)), None)

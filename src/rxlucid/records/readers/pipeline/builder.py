@@ -155,20 +155,25 @@ class Builder:
     def _understood(
         self, rows: pl.DataFrame, source: Source | None, spelled: Sequence[str], read: Read
     ) -> pl.DataFrame:
-        distinct = rows.select(spelled).unique()
+        # Telling rows apart by a 64-bit hash is much faster than by several columns of text.
+        texts = rows.select(spelled)
+        hashes = texts.hash_rows()
+        firsts = hashes.arg_unique()
         numbers = []
-        for values in distinct.iter_rows():
+        for values in texts[firsts].iter_rows():
             number = self._entry_numbers.get(key := (read, values))
             if number is None:
                 number = self._entry_numbers[key] = len(self.entries)
                 self.entries.append((source, read(*values)))
             numbers.append(number)
-        distinct = distinct.with_columns(
-            entry=pl.Series(numbers, dtype=pl.UInt32),
-            refusal=pl.Series([self.entries[number][1].drop for number in numbers], dtype=REASON_TYPE),
+        places = hashes.replace_strict(
+            hashes[firsts], pl.int_range(len(firsts), eager=True), return_dtype=pl.UInt32
         )
-        rows = rows.join(distinct, spelled, nulls_equal=True).drop(spelled)
-        return rows.with_columns(pl.col("drop").fill_null(pl.col("refusal"))).drop("refusal")
+        refusals = pl.Series([self.entries[number][1].drop for number in numbers], dtype=REASON_TYPE)
+        return rows.drop(spelled).with_columns(
+            pl.col("drop").fill_null(refusals.gather(places)),
+            entry=pl.Series(numbers, dtype=pl.UInt32).gather(places),
+        )
 
     def _note_orders(self, rows: pl.DataFrame) -> None:
         self.orders.update(dict(rows["entry"].filter(rows["drop"].is_null()).value_counts().iter_rows()))

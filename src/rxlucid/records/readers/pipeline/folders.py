@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -51,7 +52,15 @@ def bare_name(path: PathLike) -> str:
 class Database:
     """The tables of a MIMIC or OMOP export: a file each, numbered files, or a folder of parts."""
 
-    def __init__(self, sources: Sequence[PathLike], names: Collection[str], builder: Builder) -> None:
+    def __init__(
+        self,
+        sources: Sequence[PathLike],
+        names: Collection[str],
+        builder: Builder,
+        markers: Sequence[str] = (),
+    ) -> None:
+        """Cells that are one of `markers` become null as they are read, which costs a third more time."""
+        self.markers = markers
         self.builder, self.options, self.place = builder, builder.options, sources[0]
         by_key = {column_key(name): name for name in names}
         self.without = {by_key.get(column_key(bare_name(name))) for name in self.options.without}
@@ -88,7 +97,7 @@ class Database:
 
     def tables(self, name: str, expect: Collection[str]) -> Iterator[TextTable]:
         for path in self.files.get(name, {}).values():
-            yield from open_tables(path, expect)
+            yield from (replace(table, no_value=missing_markers()) for table in open_tables(path, expect))
 
     def batches(
         self, name: str, needed: Columns, optional: Columns
@@ -103,4 +112,4 @@ class Database:
             key: table.header.require(*names, fix=fix) for key, names in needed.items()
         }
         wanted |= {key: table.find(*names) for key, names in optional.items()}
-        return table.batches(wanted, [*missing_markers(), *self.options.missing])
+        return table.batches(wanted, [*self.markers, *self.options.missing])

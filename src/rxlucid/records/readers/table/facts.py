@@ -71,10 +71,6 @@ def _facts(sheet: Sheet, builder: Builder) -> Iterator[Facts]:
     if MIXED in layout.kinds:
         kinds = meanings_of("kind", rows["kind"]).cast(pl.String)
         odd = rows["kind"].filter(~kinds.is_in(FACT_KINDS).fill_null(False))
-        if len(odd) == len(rows) > 0:
-            raise layout.lacks(
-                "what kind of fact each row is (diagnosis, procedure, medication, lab or allergy)", "kind"
-            )
         if len(odd):
             builder.ledger.pass_over(f"{layout.table.name}: other rows", Reason.NOT_USED, len(odd))
             examples = ", ".join(map(repr, odd.unique().sort()[:8]))

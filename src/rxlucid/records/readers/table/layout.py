@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from rxlucid.core.errors import InputError
@@ -27,6 +28,7 @@ _SEVERAL = (
 )
 _NUMBERED = (*_SEVERAL, "drug", "allergy", "active", "code")
 _ABOUT_A_PATIENT = re.compile(r"(pat|pt|person|subj)(?!.*name)")
+_ABOUT_A_DIAGNOSIS = re.compile(r"diag|dx|dgns|condition|problem|disease|comorb", re.IGNORECASE)
 _NUMBER_OR_REMARK = re.compile(r"[\s_#.-]*\d+\s*$|\s*[(\[].*[)\]]\s*$")
 
 
@@ -113,19 +115,15 @@ class Layout:
         return f"{self.table.name}: read {read}" + (f"; not used: {', '.join(unused)}." if unused else ".")
 
     def _recognise(self) -> None:
-        known = {
-            column_key(name): (role, rank)
-            for role, names in spellings("column").items()
-            for rank, name in enumerate(names)
-        }
         taken = {place for places in self.roles.values() for place in places}
         candidates: dict[str, list[tuple[int, int]]] = {}
         for place, name in enumerate(self.columns):
-            found = known.get(column_key(name))
-            if found is None and (found := known.get(column_key(_NUMBER_OR_REMARK.sub("", name)))):
-                found = found if found[0] in _NUMBERED or not name.rstrip()[-1].isdigit() else None
-            if found and place not in taken and found[0] not in self.roles:
-                candidates.setdefault(found[0], []).append((found[1], place))
+            if (found := _usual_role(name)) and place not in taken:
+                role, rank = found
+                if self.subject == "procedure" and not _ABOUT_A_DIAGNOSIS.search(name):
+                    role = role.replace("diagnosis", "procedure")  # Such as icd_code.
+                if role not in self.roles:
+                    candidates.setdefault(role, []).append((rank, place))
         for role, ranked in candidates.items():
             best = min(ranked)[0]
             places = [place for rank, place in ranked if role in _SEVERAL or rank == best]
@@ -156,9 +154,8 @@ class Layout:
         slots = []
         for kind in ("diagnosis", "procedure"):
             codes, plain, names = of(f"{kind}_code"), of(kind), of(f"{kind}_name")
-            if (
-                len(codes) == len(plain) and not names
-            ):  # "ICD-10" beside "Diagnosis" is a code beside its name.
+            # "ICD-10" beside "Diagnosis" is a code beside its name.
+            if len(codes) == len(plain) and not names:
                 plain, names = [], plain
             codes = codes + plain
             if len(codes) == len(names):
@@ -169,12 +166,9 @@ class Layout:
         if self.has("lab", "lab_code"):
             slots.append(Slot("lab", tuple(of("lab_code")), tuple(of("lab"))))
         slots += [Slot(kind, (), (place,)) for kind in ("allergy", "active") for place in of(kind)]
-        if self.subject in ("allergy", "active"):  # There, a column of drugs does not hold orders.
-            return [
-                slot._replace(kind=self.subject) if slot.kind == "drug" else slot
-                for slot in self._with_generic(slots)
-                if slot.kind in ("drug", "allergy", "active")
-            ]
+        if self.subject in ("allergy", "active") and not self.has(self.subject):
+            # There, a column of drugs does not hold orders.
+            slots = [slot._replace(kind=self.subject) for slot in slots if slot.kind == "drug"]
         return self._with_generic(slots)
 
     def _drug_slots(self, names: list[int], other_names: list[int], codes: list[int]) -> list[Slot]:
@@ -186,22 +180,24 @@ class Layout:
             return [Slot("drug", (code,), ()) for code in codes]
         return [Slot("drug", tuple(codes), (*names, *other_names))] if names or other_names or codes else []
 
+    def _stated_kinds(self) -> set[str]:
+        """The kinds of fact in a column such as `type`, which in a table of allergies means another thing."""
+        if self.subject or not self.has("kind"):
+            return set()
+        words = self.table.read({"kind": self.first("kind")})["kind"].unique()
+        return {kind for word in words if (kind := meaning_of("kind", word)) in FACT_KINDS and kind}
+
     def _with_generic(self, slots: list[Slot]) -> list[Slot]:
         """Columns such as `code` and `description` are of what the table, or each row, is about."""
         codes, names = tuple(self.roles.get("code", ())), tuple(self.roles.get("name", ()))
         main = [slot for slot in slots if slot.kind not in ("allergy", "active") or slot.kind == self.subject]
+        stated = self._stated_kinds()
         if len(main) == 1 and self.subject in (None, main[0].kind):
-            filled = Slot(main[0].kind, main[0].codes or codes[:1], main[0].names or names)
-            if not (codes and self.has("kind") and self.subject is None and main[0].kind == "drug"):
-                return [filled if slot is main[0] else slot for slot in slots]
-        kind = (
-            self.subject
-            if self.subject in FACT_KINDS
-            else MIXED
-            if self.has("kind") and not self.subject
-            else None
-        )
-        if kind is None or any(slot.kind == kind for slot in slots) or (kind == MIXED and main and not codes):
+            kind = MIXED if stated - {main[0].kind} else main[0].kind
+            filled = Slot(kind, main[0].codes or codes[:1], main[0].names or names)
+            return [filled if slot is main[0] else slot for slot in slots]
+        kind = self.subject if self.subject in FACT_KINDS else MIXED if stated else ""
+        if not kind or any(slot.kind == kind for slot in slots) or (kind == MIXED and main and not codes):
             return slots
         if not codes and not names:
             # "name" is a last resort, since it is more often the patient's.
@@ -213,14 +209,32 @@ class Layout:
         return [*slots, Slot(kind, codes, names)] if codes or names else slots
 
 
+@cache
+def _usual_names() -> dict[str, tuple[str, int]]:
+    roles = spellings("column").items()
+    return {column_key(name): (role, rank) for role, names in roles for rank, name in enumerate(names)}
+
+
+def _usual_role(name: str) -> tuple[str, int] | None:
+    """A column's role, and how far down the role's names it is. `DX 2` and `Date (UTC)` count too."""
+    if found := _usual_names().get(column_key(name)):
+        return found
+    stem = _NUMBER_OR_REMARK.sub("", name)
+    role, rank = _usual_names().get(column_key(stem), ("", 0))
+    if role in _NUMBERED:
+        return role, rank
+    is_other_unit = role == "age" and not re.search(r"\by", name[len(stem) :], re.IGNORECASE)
+    return None if not role or name[-1].isdigit() or is_other_unit else (role, rank + len(_usual_names()))
+
+
 def _subject(name: str) -> str | None:
     """What a file's or sheet's name says that it holds, as `2024_lab_results.csv` does."""
     label = name.rpartition(" [")[2].rstrip("]") if name.endswith("]") else bare_name(name)
     if whole := meaning_of("kind", label):
         return whole
-    words = re.findall(r"[^\W\d_]+", label)
+    words = [word for word in re.findall(r"[^\W\d_]+", label.lower()) if word not in ("icd", "test")]
     pairs = {meaning_of("kind", " ".join(words[place : place + 2])) for place in range(len(words) - 1)}
-    kinds = ({meaning_of("kind", word) for word in words if word != "test"} | pairs) & set(FACT_KINDS)
+    kinds = ({meaning_of("kind", word) for word in words} | pairs) & set(FACT_KINDS)
     for lasting in ("allergy", "active"):
         if kinds == {lasting, "drug"}:
             return lasting
