@@ -1,7 +1,7 @@
 """The two checks between a direction and its translation. Both are rules: no network has a say in them."""
 
 from rxlucid.directions.compare import Difference, differences
-from rxlucid.directions.dosage import ONE, Cause, Range, Step
+from rxlucid.directions.dosage import ONE, Cause, Duration, Range, Step
 from rxlucid.directions.engine import Result
 from rxlucid.directions.grammar import Role, parse
 from rxlucid.directions.lexicon import Number
@@ -61,12 +61,19 @@ def _loose_rates(result: Result) -> set[Range]:
     return {rate for rate, per_day in stated if rate not in (per_day, ONE)}
 
 
+def _dose_counts(result: Result) -> set[Duration]:
+    """At 2 doses a day, 1 dose and 2 doses both last a day."""
+    return {step.duration for step in result.steps if step.duration and step.duration.unit == "dose"}
+
+
 def _beyond_the_dosage(source: Result, label: Result) -> list[str]:
     changed = []
     if not all(map(_same_act, source.steps, label.steps)):
         changed.append("verb")
     if source.ok and _loose_rates(source) != _loose_rates(label):
         changed.append("frequency")
+    if source.ok and _dose_counts(source) != _dose_counts(label):
+        changed.append("duration")
     if not set(label.supply) <= set(source.supply):  # A label may leave out a note to the pharmacy.
         changed.append("supply")
     if all(step.dose.unit for step in source.steps if step.dose) and _has_bare_dose(label.source):
