@@ -1,0 +1,95 @@
+"""The model and the checker that one process holds, with the calls that the routes make of them."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Literal
+
+import orjson
+from platformdirs import user_cache_path
+from pydantic import ConfigDict, Field, NonNegativeInt
+
+from rxlucid import __version__
+from rxlucid.api import demo
+from rxlucid.api.recommender import Recommender, load, train
+from rxlucid.api.sig import defaults
+from rxlucid.api.simulate import simulate
+from rxlucid.core.errors import InputError
+from rxlucid.drugs.alerts import Severity
+from rxlucid.drugs.screen import MOST_DRUGS
+from rxlucid.recommend.results import Recommendation
+from rxlucid.records.patient import Patient
+from rxlucid.service import limits
+from rxlucid.service.gathering import Gatherer
+from rxlucid.service.lanes import Lanes
+from rxlucid.service.messages import Closed
+from rxlucid.service.settings import Settings
+
+EXAMPLES = Path(__file__).with_name("examples.json")
+
+
+class Screening(Closed):
+    model_config = ConfigDict(frozen=True)
+
+    min_severity: Severity = Field(default=Severity.MINOR, description="Milder alerts are left out.")
+
+
+class Explaining(Screening):
+    reasons: NonNegativeInt | Literal["all"] = Field(
+        default=2, description="Reasons a drug; `all` adds those against."
+    )
+
+
+def demo_model(tell: Callable[[str], None] = lambda _: None) -> Recommender:
+    """The model of `rxlucid demo`, trained on first use and kept in the user's cache folder."""
+    folder = user_cache_path("rxlucid") / f"demo-model-{__version__}"
+    try:
+        return load(folder)
+    except InputError:
+        tell("Training the demo's model on simulated patients. Later starts reuse it.")
+    recommender = train(simulate(demo.PATIENTS))
+    try:
+        recommender.save(folder)
+    except InputError as error:
+        tell(f"The model will be trained again next time: {error}")
+    return recommender
+
+
+def open_model(settings: Settings, tell: Callable[[str], None] = lambda _: None) -> Recommender:
+    return load(settings.model) if settings.model else demo_model(tell)
+
+
+def limit_patients(patients: Sequence[Patient]) -> None:
+    limits.at_most(limits.PATIENTS, len(patients), "patients")
+    for patient in patients:
+        limits.at_most(limits.VISITS, len(patient["visits"]), "visits in one record")
+        limits.at_most(MOST_DRUGS, len(patient.get("allergies") or ()), "allergies in one record")
+    limits.limit_pairs(map(drugs_to_screen, patients))
+
+
+def drugs_to_screen(patient: Patient) -> int:
+    """A bound: today's orders, with the active drugs or an earlier visit's."""
+    lengths = [len(visit.get("medications") or ()) for visit in patient["visits"]]
+    return sum(lengths[-1:]) + max([len(patient.get("active_medications") or ()), *lengths[:-1]])
+
+
+class Engine:
+    def __init__(self, settings: Settings, recommender: Recommender) -> None:
+        self.settings, self.recommender = settings, recommender
+        self.is_simulated = recommender.card.simulated
+        self.usual_order = defaults(locale=settings.locale)
+        self.examples = orjson.loads(EXAMPLES.read_bytes())
+        self.lanes = Lanes()
+        self.gatherer = Gatherer(self.answer_apart, self.lanes.gathered)
+
+    def recommend(self, patients: Sequence[Patient], options: Explaining) -> list[Recommendation]:
+        return self.recommender.recommend(
+            patients, reasons=options.reasons, min_severity=options.min_severity
+        )
+
+    def answer_apart(self, options: Explaining, patients: Sequence[Patient]) -> list[bytes]:
+        """The JSON for patients of different requests, whose ids may be the same."""
+        numbered: list[Patient] = [{**one, "patient_id": place} for place, one in enumerate(patients)]
+        answers = self.recommend(numbered, options)
+        for answer, patient in zip(answers, patients, strict=True):
+            answer.patient_id = str(patient["patient_id"])
+        return list(map(orjson.dumps, answers))

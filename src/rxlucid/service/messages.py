@@ -1,0 +1,59 @@
+"""JSON in and out, and refusals."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, TypeVar
+
+import orjson
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+from starlette.responses import Response
+
+from rxlucid.core.errors import InputError
+
+Shape = TypeVar("Shape")
+
+
+class RefusalError(Exception):
+    """A request that is answered with this status. Input that cannot be used raises InputError, for 422."""
+
+    def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.status, self.headers = status, headers
+
+
+class Error(BaseModel):
+    """Why the request was refused, with the fix where there is one."""
+
+    error: str
+
+
+class Closed(BaseModel):
+    """A misspelt key is refused, since dropping `allergy` would give an answer that only looks sound."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+def json_response(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(orjson.dumps(content), status, headers, "application/json")
+
+
+def refusal(status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
+    return json_response({"error": message}, status, headers)
+
+
+def parse(shape: type[Shape], given: bytes | Mapping[str, Any]) -> Shape:
+    """A JSON body, or a query's parameters. The parser stops at 200 levels of nesting."""
+    adapter: TypeAdapter[Shape] = _adapter(shape)  # type: ignore[arg-type]
+    try:
+        return adapter.validate_json(given) if isinstance(given, bytes) else adapter.validate_python(given)
+    except ValidationError as error:
+        problem = error.errors(include_input=False)[0]
+        if "recursion limit" in problem["msg"]:
+            raise InputError("the JSON is nested more than 200 deep") from None
+        place = ".".join(str(step)[:60] for step in problem["loc"]) or "the body"
+        raise InputError(f"{place}: {problem['msg'].removeprefix('Value error, ')}") from None
+
+
+@cache
+def _adapter(shape: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(shape)
