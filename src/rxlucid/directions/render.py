@@ -132,7 +132,7 @@ def _place(step: Step) -> str:
         return site or ""
     wording = route_table()[route].wording
     if site is None:
-        return wording
+        return "on the skin" if route is Route.TOPICAL and step.verb == "place" else wording
     return f"{site}, on the skin," if route is Route.TOPICAL else f"{wording}, {site},"
 
 

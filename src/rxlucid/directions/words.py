@@ -227,7 +227,7 @@ def _is_anchored(pieces: list[str], root: Node, kinds: Collection[str]) -> bool:
 def _can_be_piece(piece: str, root: Node) -> bool:
     kind = kind_of(piece, root)
     if len(piece) == 1:
-        return piece in "xq"
+        return piece in "xqh"
     if kind == "WEEKDAY" and len(piece) == 3:  # "tabletsat" has no Saturday in it.
         return False
     return kind is not None and (len(piece) > 2 or kind not in PROSE)

@@ -138,7 +138,9 @@ def on_duration(draft: Draft, phrase: Phrase) -> None:
             draft.reading.flag(Cause.AMBIGUOUS, "can be the length of this step, or of all", phrase)
         if said == "count" and not _counts_doses(step, duration.max):
             draft.reading.flag(Cause.AMBIGUOUS, "can be doses, days or a quantity", phrase)
-        if said == "bare" and not (draft.is_timed or (phrase.terms[1].text.endswith("s") and step.dose)):
+        if said == "bare" and not (
+            draft.is_timed or (phrase.terms[1].text.endswith("s") and (step.dose or step.conditions))
+        ):
             draft.reading.flag(Cause.AMBIGUOUS, "can be a length of time, or so many a day", phrase)
         draft.set("duration", duration, phrase)
         draft.closed = draft.is_timed

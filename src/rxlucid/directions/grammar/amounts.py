@@ -97,7 +97,11 @@ def _cc(terms: Terms) -> Meaning:
 
 
 @rule("upto? (<AMOUNT> | a <LOOKS> (COUNT|SPOON))", doses=True)
-@rule("upto? NUMBER (?! <PERIOD>|MEASURE|WEIGHT) (x (?= FREQUENCY|od|at|every|in))?", doses=True)
+@rule(
+    """upto? NUMBER (?! <PERIOD>|MEASURE|WEIGHT) (x (?= FREQUENCY|od|at|every|in)
+    | each (?= no_route|ROUTE|DIRECTED|PERIODLY|FREQUENCY|PRN|ONCE|every))?""",
+    doses=True,
+)
 def _simple(terms: Terms) -> Meaning:
     number = first(terms, "NUMBER") or terms[0]
     return dose_meaning(terms, amount_of(number, first(terms, "UNIT", "COUNT", "dose", "SPOON", "cc")))
@@ -304,5 +308,5 @@ def _as_form(terms: Terms) -> Meaning:
     return Role.UNIT, terms[-1]
 
 
-plain("please", Role.COURTESY)
+plain("please | no_route", Role.COURTESY)
 plain("^ NUMBER (period|close) (?=<VERB>)", Role.COURTESY)  # The number of an item in a list.

@@ -40,6 +40,22 @@ def _bare_reason(terms: Terms) -> Meaning:
     return Role.REASON, f"for {_reason_text(terms)}"
 
 
+@rule("for? (ADJ{1,3} CONDITION|CONDITION ADJ) NUMBER <END>")
+def _reason_with_score(terms: Terms) -> Meaning:
+    """For moderate pain 4-6."""
+    score = terms[-1].value
+    if (
+        not 1 <= score.min < score.max <= 10
+        or score.max < 3
+        or not any(term.text == "pain" for term in terms)
+    ):
+        raise DoubtError("ends in a number that can be a dose or a quantity")
+    return (
+        Role.REASON,
+        f"for {wording(terms[1:-1] if terms[0].kind == 'for' else terms[:-1])} ({terms[-1].text})",
+    )
+
+
 @rule("(PURPOSE|reduce) (to? (PURPOSE|reduce|stop))? <TOPIC>")
 def _purpose(terms: Terms) -> Meaning:
     verb = terms[0].text
@@ -92,9 +108,9 @@ define(
     |VESSEL|DEVICE|HOW|ROUTE|COUNT|dose|course|tea|now|today
     |DIRECTED|STANDING|(?<=and|to) REMARK|(?<=PERIOD) REL <END>|SOME|MOMENT|SAME|(?<=at|REL|by|until)
     (NUMBER|CLOCK) AMPM |<SPAN>|PERIOD|PERIODLY|DAYPART|WEEKDAY|MONTH|DATE|later|intervals|off|stop
-    |start|continue |(?<=not) repeat|keep|leave|route|SUPPLY|REFILL (?! colon? NUMBER)|(?<=next|extra)
-    QUANTITY|ORDINAL (?= <END>|WORD|<ADVICE>|REL)|reduce (?=<THING>|the <THING>)|NUMBER COUNT
-    (?=of DRINK)|NUMBER VESSEL""",
+    |start|continue |(?<=not) repeat|(?<=or|not) divided|keep|leave|route|SUPPLY|REFILL
+    (?! colon? NUMBER)|(?<=next|extra) QUANTITY|ORDINAL (?= <END>|WORD|<ADVICE>|REL)|reduce
+    (?=<THING>|the <THING>)|NUMBER COUNT (?=of DRINK)|NUMBER VESSEL""",
 )
 define(
     "PROSE",
