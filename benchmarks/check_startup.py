@@ -48,9 +48,7 @@ def main() -> None:
     times = {name: [median(one[name][kind] for one in rounds) for kind in (0, 1)] for name in cases}
     torch_wall, torch_cpu = times["import torch"]
     for name, (wall, cpu) in times.items():
-        print(
-            f"{name:<20} wall {wall:.3f} s ({wall / torch_wall:.2f}x)   CPU {cpu:.3f} s ({cpu / torch_cpu:.2f}x)"
-        )
+        print(f"{name:<20}{wall:.3f} s ({wall / torch_wall:.2f}x), CPU {cpu:.3f} s ({cpu / torch_cpu:.2f}x)")
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ from pathlib import Path
 from rxlucid.core.files import open_text
 from rxlucid.drugs import store
 from rxlucid.drugs.alerts import Severity, Status
+from rxlucid.drugs.names import resolve
 from rxlucid.drugs.screen import Screen
 
 Pair = tuple[str, str]
@@ -82,6 +83,7 @@ def read_onc(path: Path) -> list[Pair]:
 def read_onc_rules(path: Path) -> dict[str, list[Pair]]:
     """Each rule of the sheet is a block of rows, with a list of drugs on either side."""
     sides: dict[str, tuple[set[str], set[str]]] = {}
+    block: tuple[set[str], set[str]] = (set(), set())
     with open_text(path, newline="") as text:
         for row in list(csv.reader(text))[1:]:
             if row[0].strip():
@@ -93,36 +95,26 @@ def read_onc_rules(path: Path) -> dict[str, list[Pair]]:
     }
 
 
-def read_ddinter(folder: Path) -> tuple[dict[Pair, str], set[str]]:
-    """The level of each pair, and the drugs whose pairs the files hold in full.
-
-    A file has every pair of the drugs of one ATC group, so each of its rows holds such a drug. The least set
-    of drugs that touches every row is found greedily.
-    """
-    levels, covered = {}, set()
+def read_ddinter(folder: Path) -> tuple[dict[Pair, str], tuple[str, ...]]:
+    """The level of each pair, and the ATC groups whose drugs' pairs the files hold."""
+    levels, groups = {}, []
     for path in sorted(folder.glob("ddinter_downloads_code_*")):
-        partners: dict[str, set[str]] = {}
+        groups.append(path.name.removeprefix("ddinter_downloads_code_")[0])
         with open_text(path, newline="") as text:
-            for row in csv.DictReader(text):
-                levels[ordered(row["Drug_A"], row["Drug_B"])] = row["Level"]
-                partners.setdefault(row["Drug_A"], set()).add(row["Drug_B"])
-                partners.setdefault(row["Drug_B"], set()).add(row["Drug_A"])
-        while partners[name := max(partners, key=lambda one: len(partners[one]))]:
-            covered.add(name)
-            for other in partners.pop(name):
-                partners.get(other, set()).discard(name)
-    return levels, covered
+            levels |= {ordered(row["Drug_A"], row["Drug_B"]): row["Level"] for row in csv.DictReader(text)}
+    return levels, tuple(groups)
 
 
 def main(folder: Path, show: bool) -> None:
     high = read_onc(folder / "onc-high-priority" / "ONC_High_Priority_Mapped.csv")
     low = read_onc(folder / "onc-non-interruptive" / "ONC_Non_Interuptive_Mapped.csv")
     blocks = read_onc_rules(folder / "onc-high-priority" / "revised-table-2.csv")
-    levels, covered = read_ddinter(folder / "ddinter")
+    levels, groups = read_ddinter(folder / "ddinter")
     grader = Grader([*high, *low, *levels, *(pair for block in blocks.values() for pair in block)], show)
     majors = [pair for pair, level in levels.items() if level == "Major"]
     drugs = sorted({name for pair in levels for name in pair})
     known = [name for name in drugs if name in grader.known]
+    covered = {name for name in known if any(code.startswith(groups) for code in resolve(name).atc)}
     unlisted = [
         pair for pair in combinations(known, 2) if pair not in levels and not covered.isdisjoint(pair)
     ]

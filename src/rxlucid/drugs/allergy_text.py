@@ -11,7 +11,7 @@ from rxlucid.drugs import names
 from rxlucid.drugs.alerts import Unchecked, with_near
 from rxlucid.drugs.drug import Drug, DrugKind
 from rxlucid.drugs.identify import LONGEST_TEXT
-from rxlucid.drugs.lexicon import fold
+from rxlucid.drugs.lexicon import Role, fold, name_key, terms
 from rxlucid.drugs.properties import SAFETY_DATA, drug_classes, implied, terms_by_any_route
 
 Words = tuple[str, ...]
@@ -50,14 +50,18 @@ class _Reading:
         for name in drug.ingredients:
             self.allergens.append(Allergen(name, False, frozenset([name]), terms_by_any_route(name)))
         if drug.members:
-            terms = dict.fromkeys(term for name in drug.members for term in terms_by_any_route(name))
-            self.allergens.append(Allergen(drug.name, True, frozenset(drug.members), tuple(terms)))
+            shared = dict.fromkeys(term for name in drug.members for term in terms_by_any_route(name))
+            self.allergens.append(Allergen(drug.name, True, frozenset(drug.members), tuple(shared)))
         if drug.leftover or not (drug.ingredients or drug.members):
             self.unread.extend(drug.leftover or [drug.input])
             self.near.extend(drug.near)
 
     def take_class(self, name: str) -> None:
-        self.allergens.append(Allergen(drug_classes()[name].label, True, frozenset([name]), implied([name])))
+        label = drug_classes()[name].label
+        # The class of that name in the drug table also holds members that no interaction rule needs.
+        members = names.resolve(label).members if _role(label) is Role.CLASS else ()
+        covers = frozenset([name, *members])
+        self.allergens.append(Allergen(label, True, covers, implied([name])))
 
 
 def read_allergy(text: str) -> Allergy:
@@ -85,6 +89,9 @@ def _read_clauses(text: str, reading: _Reading) -> None:
 
 
 def _read_clause(words: Words, reading: _Reading) -> None:
+    if _role(" ".join(words)) is Role.DRUG:  # Every word of "fish oil" or "hepatitis B vaccine" counts.
+        _read_names(words, reading)
+        return
     kept: list[str] = []
     general: list[str] = []
     for phrase, meaning in _scan(words, _phrases()):
@@ -121,6 +128,12 @@ def _read_names(words: Words, reading: _Reading) -> None:
             rest.extend(phrase)
     if rest:
         reading.take(names.resolve(" ".join(rest)))
+
+
+def _role(name: str) -> Role | None:
+    """What the drug table knows by just this name."""
+    term = terms().get(name_key(name))
+    return term.role if term else None
 
 
 def _is_aside(word: str) -> bool:

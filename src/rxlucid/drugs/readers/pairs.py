@@ -15,6 +15,7 @@ from rxlucid.drugs import catalog, names, store
 from rxlucid.drugs.alerts import GRADES, Severity, with_near
 from rxlucid.drugs.allergy_text import class_named
 from rxlucid.drugs.drug import DrugKind
+from rxlucid.drugs.order_text import ingredient_roles
 from rxlucid.drugs.pair_tables import OVERRIDES, PAIR_KINDS
 from rxlucid.drugs.properties import SAFETY_DATA
 from rxlucid.drugs.subjects import CLASS_KEY, NAME_KEY, drug_keys
@@ -35,7 +36,8 @@ class PairList:
         if name not in self.keys_of:
             drug = names.resolve(name)
             # "Insulin" and "iron" are the class to someone who writes a table, not a vague ingredient.
-            group = class_named(name)
+            is_precise = drug.complete and drug.ingredients and not any(map(_is_vague, drug.ingredients))
+            group = None if is_precise else class_named(name)
             self.keys_of[name] = [CLASS_KEY + group] if group else drug_keys(drug)
         return self.keys_of[name]
 
@@ -122,6 +124,11 @@ def _keys(pairs: PairList, name: str, must_be_known: bool) -> list[str]:
         what = "a drug or class that we know" if drug.kind is DrugKind.UNKNOWN else "wholly understood"
         raise InputError(with_near(f"{name!r} is not {what}", drug.near), fix="Correct the name.")
     return keys
+
+
+def _is_vague(ingredient: str) -> bool:
+    role = ingredient_roles().get(ingredient)
+    return role is not None and role.role == "unspecified"
 
 
 def _is_in_added_table(key: str) -> bool:
