@@ -105,7 +105,7 @@ def removals(model, patients, results):
         before - last_visit_probabilities(model, changed)[cells] for changed in (top_gone, other_gone)
     )
     print(
-        f"removing the top code lowers the probability by {top.mean():.3f}, another code by {other.mean():.3f}; "
+        f"without the top code the probability falls by {top.mean():.3f}, another's {other.mean():.3f}; "
         f"more in {(top > other).mean():.1%} of {len(top):,}"
     )
 

@@ -9,6 +9,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_site_tables(tmp_path_factory):
+    """Tests never see, or change, the tables that the developer has added."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RXLUCID_KNOWLEDGE", str(tmp_path_factory.mktemp("knowledge")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of outside data, which users and fresh clones do not have."""

@@ -18,6 +18,7 @@ _HOMES = {
     "train": "api.recommender",
     "load": "api.recommender",
     "evaluate": "api.recommender",
+    "compare": "api.compare",
     "simplify": "api.sig",
     "check": "api.check",
 }

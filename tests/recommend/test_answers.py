@@ -5,18 +5,8 @@ import copy
 import numpy as np
 import pytest
 
-import rxlucid
-from rxlucid.recommend.coded import encode
 from tests.recommend import toy
-from tests.recommend.toy import answer, drugs_of, toy_patients
-
-
-def probabilities(recommender, patients):
-    coded = encode(rxlucid.read_cohort(patients), recommender.model.vocabulary)
-    table = np.full((coded.visit_count, coded.vocabulary.drug_count), np.nan)
-    for visits, chances in recommender.model.probabilities(coded, np.arange(coded.visit_count)):
-        table[visits] = chances
-    return table
+from tests.recommend.toy import answer, drugs_of, probabilities, toy_patients
 
 
 def top_code(medication):

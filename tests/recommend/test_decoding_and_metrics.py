@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, f1_score, jaccard_score
 
-from rxlucid.recommend.decoding import Decoding, Lists
+from rxlucid.recommend.decoding import Decoding, Lists, survivors
 from rxlucid.recommend.metrics import Truth, intervals, list_scores, summarise
 
 NO_PAIRS = np.zeros((6, 6), dtype=np.int8)
@@ -47,7 +47,8 @@ def test_survivors_equal_going_down_the_list(seed):
     for drug in range(6):
         if sum(graph[drug, other] > 0 for other in kept) <= allowance[drug]:
             kept.append(drug)
-    assert list(np.flatnonzero(lists.survivors(lists.between(graph) > 0, allowance))) == kept
+    later, earlier = (side[lists.between(graph) > 0] for side in lists.pairs)
+    assert list(np.flatnonzero(survivors(later, earlier, allowance))) == kept
 
 
 @given(seeds)

@@ -6,6 +6,7 @@ import torch
 
 import rxlucid
 from rxlucid.recommend.coded import encode
+from rxlucid.recommend.models.operations import Prescribed
 from rxlucid.recommend.models.premier import Premier
 from rxlucid.recommend.vocabulary import Vocabulary
 from rxlucid.records.codes import VISIT_LISTS, Source
@@ -54,7 +55,9 @@ def test_fast_model_equals_the_equations(preset):
     torch.testing.assert_close(logits.sigmoid(), torch.stack(y_hats))
 
     slow = reference.loss(y_hats, [prefix[-1][2, :n] for prefix in prefixes], a_d, settings.loss_weights)
-    fast = model.loss(logits, *map(torch.from_numpy, coded.prescribed(batch.visits))) * len(prefixes)
+    fast = model.loss(batch, Prescribed(*map(torch.from_numpy, coded.prescribed(batch.visits))), 0) * len(
+        prefixes
+    )
     torch.testing.assert_close(fast, slow)
     weights = list(model.parameters())
     torch.testing.assert_close(torch.autograd.grad(fast, weights), torch.autograd.grad(slow, weights))

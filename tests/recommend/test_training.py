@@ -151,8 +151,12 @@ def edited(**changes):
         ("model.json", lambda content: b"[]", "no format_version"),
         ("model.json", edited(format_version=99), "newer than.*Upgrade"),
         ("model.json", edited(vocabulary=None), "is damaged .vocabulary"),
-        ("model.json", edited(vocabulary=[]), "does not fit its weights"),
-        ("model.json", edited(settings={}), "does not fit its weights"),
+        (
+            "model.json",
+            edited(vocabulary=[{"source": "medication", "code": "a", "name": "a"}]),
+            "does not fit its weights",
+        ),
+        ("model.json", edited(settings={"width": 3}), "does not fit its weights"),
         (
             "model.safetensors",
             lambda content: content[:-1] + bytes([content[-1] ^ 1]),

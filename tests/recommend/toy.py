@@ -2,6 +2,11 @@
 
 import random
 
+import numpy as np
+
+import rxlucid
+from rxlucid.recommend.coded import encode
+
 CAUSES = {
     "E11.9": "metformin",
     "I10": "lisinopril",
@@ -53,6 +58,14 @@ def patient(*visits, **fields):
 
 def answer(recommender, *visits, reasons=2, **fields):
     return recommender.recommend(patient(*visits, **fields), reasons=reasons)[0]
+
+
+def probabilities(recommender, patients):
+    coded = encode(rxlucid.read_cohort(patients), recommender.model.vocabulary)
+    table = np.full((coded.visit_count, coded.vocabulary.drug_count), np.nan)
+    for visits, chances in recommender.model.probabilities(coded, np.arange(coded.visit_count)):
+        table[visits] = chances
+    return table
 
 
 def drugs_of(recommendation):

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -31,26 +30,31 @@ class Recommender:
 
     def __init__(self, model: TrainedModel) -> None:
         self.model = model
+        self._answerers: dict[str, Answerer] = {}
 
     @property
     def card(self) -> ModelCard:
         """Its settings, vocabulary and validation figures."""
         return self.model.card
 
-    @cached_property
-    def _answerer(self) -> Answerer:
-        return Answerer(self.model)
-
-    def recommend(self, patients: Patients, *, reasons: ReasonCount = 2) -> list[Recommendation]:
+    def recommend(
+        self, patients: Patients, *, reasons: ReasonCount = 2, min_severity: str = "minor"
+    ) -> list[Recommendation]:
         """One answer a patient, for their last visit, in input order."""
         with collector_paused():
-            return list(self.stream(patients, reasons=reasons))
+            return list(self.stream(patients, reasons=reasons, min_severity=min_severity))
 
-    def stream(self, patients: Patients, *, reasons: ReasonCount = 2) -> Iterator[Recommendation]:
+    def stream(
+        self, patients: Patients, *, reasons: ReasonCount = 2, min_severity: str = "minor"
+    ) -> Iterator[Recommendation]:
         """As `recommend`, without holding all the answers at once."""
         if reasons != "all" and not (isinstance(reasons, int) and reasons >= 0):
             raise InputError(f"reasons is {reasons!r}", fix="Give a whole number, or 'all'.")
-        return self._answerer.answer(read_cohort(patients), None if reasons == "all" else reasons)
+        if min_severity not in self._answerers:
+            self._answerers[min_severity] = Answerer(self.model, min_severity)
+        return self._answerers[min_severity].answer(
+            read_cohort(patients), None if reasons == "all" else reasons
+        )
 
     def save(self, path: PathLike) -> None:
         self.model.save(path)

@@ -18,6 +18,13 @@ ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="A folder t
 CohortArgument = Annotated[
     str, typer.Argument(metavar="COHORT", help="Patients: .jsonl, .json, .parquet or -.")
 ]
+ValidOption = Annotated[str | None, typer.Option(metavar="COHORT", help="Validation patients; else 4:1:1.")]
+SplitsOption = Annotated[Path | None, typer.Option(metavar="FILE", help="A table of patient_id and split.")]
+InteractionsOption = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Interacting pairs to train with, in place of the built-in."),
+]
+DeviceOption = Annotated[str, typer.Option(help="cpu, cuda, cuda:1 ...")]
 ThreadsOption = Annotated[
     int | None, typer.Option(min=1, max=1024, help="CPU threads; all cores by default.")
 ]

@@ -1,8 +1,10 @@
-"""Keeping Python's cycle collector out of bulk work."""
+"""Memory in bulk work: the cycle collector, and the peak."""
 
 import gc
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 
 @contextmanager
@@ -19,3 +21,18 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_on:
             gc.enable()
+
+
+class PeakMemory:
+    """The most memory that the process has held since this was made. Only Linux can tell."""
+
+    def __init__(self) -> None:
+        try:
+            Path("/proc/self/clear_refs").write_text("5")
+            self._status: Path | None = Path("/proc/self/status")
+        except OSError:
+            self._status = None
+
+    def megabytes(self) -> int | None:
+        found = self._status and re.search(r"VmHWM:\s*(\d+) kB", self._status.read_text())
+        return int(found[1]) // 1024 if found else None

@@ -26,7 +26,9 @@ def training_runtime(seed: int, threads: int | None) -> Iterator[None]:
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         torch.set_num_threads(threads or threads_before)
+        torch.set_flush_denormal(True)  # Gradients that fade through many steps are otherwise very slow.
         try:
             yield
         finally:
+            torch.set_flush_denormal(False)
             torch.set_num_threads(threads_before)

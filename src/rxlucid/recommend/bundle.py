@@ -116,7 +116,7 @@ class TrainedModel:
     def load(cls, path: PathLike) -> "TrainedModel":
         card, tensors = load_model(path, ModelCard)
         try:
-            kind = model_named(card.model)
+            kind, _ = model_named(card.model)
             interactions = tensors.pop(_INTERACTIONS).numpy()
             with torch.random.fork_rng(devices=[]):
                 network = kind(

@@ -52,7 +52,7 @@ class CodedCohort:
         """The last visit of each patient who has any."""
         return self.visit_offsets[1:][np.diff(self.visit_offsets) > 0] - 1
 
-    @property
+    @cached_property
     def scored_visits(self) -> Ints:
         """A visit without drugs is history only."""
         return np.flatnonzero(self.drug_counts)

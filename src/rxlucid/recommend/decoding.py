@@ -38,16 +38,16 @@ class Lists:
     def only(self, keep: Flags) -> "Lists":
         return self if keep.all() else Lists(self.row_count, self.rows[keep], self.drugs[keep])
 
-    def survivors(self, clashing: Flags, allowance: Floats) -> Flags:
-        """Go down each list, keeping a drug that clashes with no more of the kept ones than its allowance."""
-        later, earlier = (side[clashing] for side in self.pairs)
-        kept = allowance >= 0
-        # Each round settles at least one more place of every list.
-        while True:
-            still = np.bincount(later[kept[earlier]], minlength=len(kept)) <= allowance
-            if (still == kept).all():
-                return kept
-            kept = still
+
+def survivors(later: Ints, earlier: Ints, allowance: Floats) -> Flags:
+    """Go down each list, keeping a drug that clashes with no more of the kept ones than its allowance."""
+    kept = allowance >= 0
+    # Each round settles at least one more place of every list.
+    while True:
+        still = np.bincount(later[kept[earlier]], minlength=len(kept)) <= allowance
+        if (still == kept).all():
+            return kept
+        kept = still
 
 
 class Decoding(BaseModel):
@@ -83,7 +83,8 @@ class Decoding(BaseModel):
         if not self.interaction_cost:
             return lists
         allowance = np.maximum(chance - cutoff[lists.rows], 0) / self.interaction_cost
-        return lists.only(lists.survivors(lists.between(interactions) > 0, allowance))
+        later, earlier = (side[lists.between(interactions) > 0] for side in lists.pairs)
+        return lists.only(survivors(later, earlier, allowance))
 
     def _cutoff(self, hits: Floats, size: Ints | int, total: Floats) -> Floats:
         """The probability above which one more drug improves a list that expects this many hits.

@@ -19,7 +19,10 @@ from rxlucid.recommend.metrics import (
     list_scores,
     summarise,
 )
+from rxlucid.recommend.patient_charts import Charts
 from rxlucid.recommend.ragged import Floats, Ints
+from rxlucid.recommend.safety import Review
+from rxlucid.recommend.verdicts import Judge
 from rxlucid.records.cohort import Cohort
 
 
@@ -39,12 +42,14 @@ def evaluate_model(
         raise InputError(
             "no visit has medications to compare with", file=cohort.origin, fix="Use `recommend`."
         )
+    judge, charts = Judge(model), Charts(cohort, coded, spellings)
     own_parts, final_parts, calibration, seconds = [], [], np.zeros((CALIBRATION_BINS, 3)), 0.0
     started = time.perf_counter()
     for some, chances in model.probabilities(coded, visits):
         seconds += time.perf_counter() - started
         own = model.card.decoding.lists(chances, model.interactions, coded.informed[some])
-        final = own
+        review = Review(judge, charts, coded.patient_of_visit[some], some, own, scoring=True)
+        final = own.only(review.kept)
         truth = Truth.at(coded, some)
         shared = {
             "patient": coded.patient_of_visit[some],
@@ -67,6 +72,7 @@ def evaluate_model(
         split=split,
         patients=scores["patient"].n_unique(),
         simulated=model.card.simulated or cohort.is_simulated,
+        unchecked_drugs=[drug for drug in model.vocabulary.drugs if judge.screen.identify(drug).unchecked],
         calibration_error=calibration_error(calibration),
         predict_visits_per_s=round(len(visits) / seconds),
         first_visits=summarise(scores.filter("is_first"), has_interactions),

@@ -36,6 +36,7 @@ class Evaluation(Figures):
     split: str
     patients: int
     simulated: bool
+    unchecked_drugs: list[str]  # The model's drugs that the checker has no data on.
     calibration_error: float | None
     predict_visits_per_s: int
     first_visits: Figures

@@ -41,9 +41,11 @@ class ReasonWriter:
         self._names = np.array([*(term.name for term in vocabulary.terms), None], dtype=object)
 
     def write(
-        self, evidence: Evidence, pairs: int, scale: float, limit: int | None
+        self, evidence: Evidence | None, pairs: int, scale: float, limit: int | None
     ) -> tuple[list[dict[str, float]], list[list[Reason]]]:
         """Each pair's shares by source, and its `limit` strongest reasons in favour (None: every reason)."""
+        if evidence is None:
+            return [{} for _ in range(pairs)], [[] for _ in range(pairs)]
         amount = evidence.contribution * scale
         in_favour = np.maximum(amount, 0)
         by_source = np.bincount(evidence.pair * len(Source) + evidence.source, in_favour, pairs * len(Source))

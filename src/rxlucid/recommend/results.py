@@ -1,7 +1,9 @@
 """What `recommend` returns. The fields are the keys of its JSON."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
+
+from rxlucid.drugs.alerts import Alert, Unchecked
 
 _PHRASES = {"medication": "Took {}", "cooccurrence": "Pairing with {}", "interaction": "Interaction with {}"}
 
@@ -27,7 +29,7 @@ class Medication:
     name: str
     probability: float
     logit: float
-    baseline: float
+    baseline: float | None  # Null, with no sources or reasons, from a model that cannot explain itself.
     already_ordered: bool
     sources: dict[str, float]
     reasons: list[Reason]
@@ -41,18 +43,18 @@ class Withheld:
     why: str
 
 
-@dataclass(frozen=True)
-class Unchecked:
-    input: str
-    why: str
-
-
 @dataclass
 class Recommendation:
     patient_id: str
     status: Literal["ok", "insufficient_data"]
     medications: list[Medication]
     withheld: list[Withheld]
-    alerts: list[Any] | None
+    alerts: list[Alert]
     unchecked: list[Unchecked]
     unknown_codes: list[str]
+    explained: bool  # Whether this kind of model gives reasons.
+
+    @property
+    def needs_attention(self) -> bool:
+        """What `--strict` exits with 1 for: a finding, or something that was not checked."""
+        return bool(self.status != "ok" or self.withheld or self.alerts or self.unchecked)

@@ -25,6 +25,7 @@ from rxlucid.recommend.evaluation import evaluate_model
 from rxlucid.recommend.interaction_graph import interaction_graph
 from rxlucid.recommend.models import model_named
 from rxlucid.recommend.models.base import Batch, Network
+from rxlucid.recommend.models.operations import Prescribed
 from rxlucid.recommend.tuning import Validation
 from rxlucid.recommend.vocabulary import Vocabulary
 from rxlucid.records.codes import Source
@@ -32,7 +33,7 @@ from rxlucid.records.cohort import Cohort
 from rxlucid.records.splits import Division
 
 MAX_DRUGS = 10_000
-Example = tuple[Batch, Tensor, Tensor]  # With the (row, drug) pairs that were prescribed.
+Example = tuple[Batch, Prescribed]
 
 
 @dataclass(frozen=True)
@@ -76,23 +77,18 @@ def train_model(
         preparation_seconds = time.perf_counter() - started
         validation = Validation(network, valid, interactions)
 
-        def loss(example: Example) -> Tensor:
-            batch, rows, drugs = example
-            return network.loss(network(batch), rows, drugs)
-
         run = _run_digest(network, options, interactions, train, valid)
         checkpoint = Checkpoint(checkpoint_path, run) if checkpoint_path else None
-        trainer = Trainer(network, network.schedule(len(examples)), loss, validation.error)
-        progress = trainer.run(examples, options.seed, checkpoint, watch)
+        progress = _learn(network, examples, validation, options.seed, checkpoint, watch)
         del examples
 
-        calibration = validation.calibration()
+        calibration, decoding = validation.rule(options.max_ddi_rate)
         card = ModelCard(
             model=options.model,
             simulated=division.whole.is_simulated,
             settings=network.settings.model_dump(mode="json"),
             calibration=calibration,
-            decoding=validation.decoding(calibration, options.max_ddi_rate),
+            decoding=decoding,
             interaction_table=Path(options.interactions).name if options.interactions else None,
             split=SplitRecord.of(division.whole, division.labels),
             usual_icd=vocabulary.usual_icd,
@@ -110,20 +106,39 @@ def train_model(
             resumed_from_epoch=progress.resumed_from,
             train_seconds=round(seconds, 2),
             epochs=progress.epochs,
-            train_visits_per_s=round(len(train.scored_visits) * progress.epochs / seconds),
+            train_visits_per_s=round(len(train.scored_visits) * max(progress.epochs, 1) / seconds),
             best_epoch=progress.best_epoch,
             valid=evaluate_model(model, division.valid, split="valid", seed=None),
         )
     return model
 
 
+def _learn(
+    network: Network[Any, Any],
+    examples: list[Example],
+    validation: Validation,
+    seed: int,
+    checkpoint: Checkpoint | None,
+    watch: Callable[[Progress], None] | None,
+) -> Progress:
+    if not list(network.parameters()):  # Counting was all that it needed.
+        return Progress(max_epochs=0)
+
+    def loss(example: Example) -> Tensor:
+        return network.loss(*example, trainer.progress.epochs)
+
+    trainer: Trainer[Example] = Trainer(network, network.schedule(len(examples)), loss, validation.error)
+    return trainer.run(examples, seed, checkpoint, watch)
+
+
 def _new_network(train: Cohort, options: TrainingOptions) -> Network[Any, Any]:
-    kind = model_named(options.model)
+    kind, without = model_named(options.model)
     has_procedures = train.events.select((pl.col("source") == Source.PROCEDURE.value).any()).item()
     settings = kind.default_settings(len(train), has_procedures, options.preset)
-    chosen = {"epochs": options.epochs, "batch_size": options.batch_size}
+    chosen = {"epochs": options.epochs, "batch_size": options.batch_size, "without": without}
     settings = settings.model_copy(update={name: value for name, value in chosen.items() if value})
-    vocabulary = Vocabulary.of(train, settings.sources, with_categories=kind.uses_categories)
+    sources = [source for source in settings.sources if source not in without]
+    vocabulary = Vocabulary.of(train, sources, with_categories=kind.uses_categories)
     if not vocabulary.drug_count:
         raise InputError(
             "no training patient has any medications", file=train.origin, fix="Add them to the visits."
@@ -146,12 +161,12 @@ def _require_prescriptions(train: CodedCohort, valid: CodedCohort, division: Div
 def _examples(
     network: Network[Any, Any], train: CodedCohort, interactions: Severities, seed: int
 ) -> list[Example]:
-    device = network.baseline.device
+    device = network.anchor.device
     weights = torch.from_numpy(interactions).to(device) / 4
     examples = []
     for batch in network.prepare(train, weights, np.random.default_rng(seed)):
-        rows, drugs = (torch.from_numpy(side).to(device) for side in train.prescribed(batch.visits))
-        examples.append((batch, rows, drugs))
+        given = (torch.from_numpy(side).to(device) for side in train.prescribed(batch.visits))
+        examples.append((batch, Prescribed(*given)))
     return examples
 
 

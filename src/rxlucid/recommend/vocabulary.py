@@ -62,6 +62,9 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.terms)
 
+    def has(self, source: Source) -> bool:
+        return any(term.source is source for term in self.terms)
+
     @property
     def drugs(self) -> list[str]:
         return [term.code for term in self.terms[: self.drug_count]]

@@ -42,10 +42,7 @@ def divide(cohort: Cohort, valid: Cohort | None = None, splits: PathLike | None 
     if valid is not None:
         if splits is not None:
             raise InputError("a validation cohort and a splits file were both given", fix="Give one of them.")
-        ids = valid.patients["patient_id"]
-        if len(both := ids.filter(ids.is_in(cohort.patients["patient_id"].implode()))):
-            cause = f"{len(both):,} of its patients are in the training cohort too, such as {both[0]!r}"
-            raise InputError(cause, file=valid.origin, fix="A patient belongs in one split.")
+        require_apart(valid, cohort, "training")
         return Division(
             cohort, np.zeros(len(cohort), np.uint8), _in_hash_order(cohort), _in_hash_order(valid)
         )
@@ -56,6 +53,13 @@ def divide(cohort: Cohort, valid: Cohort | None = None, splits: PathLike | None 
         if label not in labels:
             raise InputError(f"no patient of the cohort is in {name!r}", file=splits, fix="Add some.")
     return Division(cohort, labels, *(_in_hash_order(cohort.filter(labels == label)) for label in (0, 1)))
+
+
+def require_apart(cohort: Cohort, other: Cohort, role_of_other: str) -> None:
+    ids = cohort.patients["patient_id"]
+    if len(both := ids.filter(ids.is_in(other.patients["patient_id"].implode()))):
+        cause = f"{len(both):,} of its patients are in the {role_of_other} cohort too, such as {both[0]!r}"
+        raise InputError(cause, file=cohort.origin, fix="A patient belongs in one split.")
 
 
 def _in_hash_order(cohort: Cohort) -> Cohort:

@@ -2,7 +2,7 @@
 
 from rxlucid.recommend.metrics import Evaluation
 
-_LABELS = {
+_METRICS = {
     "jaccard": "Jaccard",
     "f1": "F1",
     "pr_auc": "PR-AUC",
@@ -16,6 +16,15 @@ _LABELS = {
     "missed": "Missed a visit",
     "extra": "Extra a visit",
 }
+LABELS = _METRICS | {
+    "jaccard_sd": "Jaccard SD",
+    "error_published": "Error, own scores",
+    "error_tuned": "Error, calibrated",
+    "train_seconds": "Training seconds",
+    "train_visits_per_s": "Trained visits a second",
+    "predict_visits_per_s": "Scored visits a second",
+    "peak_mb": "Peak MB",
+}
 
 
 def figure_rows(evaluation: Evaluation) -> list[list[str]]:
@@ -26,7 +35,7 @@ def figure_rows(evaluation: Evaluation) -> list[list[str]]:
         ["", "All visits", "95% interval", "First visits", "Later visits", "Before safety step"],
         ["Visits", counts[0], "", *counts[1:]],
     ]
-    for name, label in _LABELS.items():
+    for name, label in _METRICS.items():
         digits = 4 if "ddi" in name else 3
         values = [
             "n/a" if (value := getattr(group, name)) is None else f"{value:.{digits}f}" for group in groups

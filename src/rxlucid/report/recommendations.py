@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from rxlucid.core.files import PathLike
+from rxlucid.drugs.alerts import NOT_SCREENED
 from rxlucid.recommend.bundle import TrainedModel
 from rxlucid.recommend.results import Recommendation
 from rxlucid.recommend.vocabulary import Vocabulary, readable_names
@@ -60,4 +61,11 @@ def write_recommendations(
     path: PathLike, cohort: Cohort, answers: Iterable[Recommendation], model: TrainedModel
 ) -> None:
     found = cases(cohort, answers, model.vocabulary)
-    write_page(path, "recommendations.html", cases=found, count=len(cohort), card=model.card)
+    write_page(
+        path,
+        "recommendations.html",
+        cases=found,
+        count=len(cohort),
+        card=model.card,
+        not_screened=NOT_SCREENED,
+    )

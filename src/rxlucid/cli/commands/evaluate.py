@@ -46,6 +46,8 @@ def evaluate(
         print(f"\nStated probabilities are off by {result.calibration_error:.3f} on average.")
     if result.ddi_rate is None:
         print("The interaction rate is not available: there is no interaction data for this model's drugs.")
+    elif count := len(result.unchecked_drugs):
+        print(f"The interaction rate leaves out {count} of the model's drugs, which cannot be checked.")
 
 
 def register(app: typer.Typer) -> None:

@@ -97,6 +97,8 @@ def _remarks(answer: "Recommendation") -> Iterator[str]:
         yield "No recommendation: the model knows nothing in this record."
     elif not answer.medications:
         yield "No drug is recommended."
+    elif not answer.explained:
+        yield "This model gives no reasons."
     for one in answer.withheld:
         yield f"WITHHELD {one.name}: {one.why}"
     for alert in answer.alerts:

@@ -5,7 +5,16 @@ from typing import Annotated
 
 import typer
 
-from rxlucid.cli.model_options import CohortArgument, ThreadsOption, limit_threads, training_progress
+from rxlucid.cli.model_options import (
+    CohortArgument,
+    DeviceOption,
+    InteractionsOption,
+    SplitsOption,
+    ThreadsOption,
+    ValidOption,
+    limit_threads,
+    training_progress,
+)
 from rxlucid.cli.output import JsonFlag, print_json
 
 
@@ -14,27 +23,25 @@ def train(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="MODEL", help="The model folder to write.")
     ],
-    valid: Annotated[
-        str | None, typer.Option(metavar="COHORT", help="Validation patients; else a 4:1:1 split.")
-    ] = None,
-    splits: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A table of patient_id and split.")
-    ] = None,
-    model: Annotated[str, typer.Option(metavar="NAME", help="lucid, or premier as published.")] = "lucid",
+    valid: ValidOption = None,
+    splits: SplitsOption = None,
+    model: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME", help="lucid, premier, retain, gamenet, dmnc, leap, logistic, repeat or frequent."
+        ),
+    ] = "lucid",
     preset: Annotated[str | None, typer.Option(help="For premier: inpatient or outpatient.")] = None,
     epochs: Annotated[int | None, typer.Option(help="The most epochs to run; lucid stops early.")] = None,
     batch_size: Annotated[int | None, typer.Option(help="Patients a step.")] = None,
-    interactions: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Interacting pairs to train with, in place of the built-in."),
-    ] = None,
+    interactions: InteractionsOption = None,
     max_ddi_rate: Annotated[
         float | None,
         typer.Option(help="Give up accuracy until the validation interaction rate is at most this."),
     ] = None,
     threads: ThreadsOption = None,
     seed: Annotated[int, typer.Option(help="The same seed and threads give the same model.")] = 0,
-    device: Annotated[str, typer.Option(help="cpu, cuda, cuda:1 ...")] = "cpu",
+    device: DeviceOption = "cpu",
     json: JsonFlag = False,
 ) -> None:
     """Train a recommender on patients' histories. After a kill, the same command goes on where it was.

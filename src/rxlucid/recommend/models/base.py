@@ -4,27 +4,38 @@ import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, PositiveInt
+import torch
+from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
+from rxlucid.core.errors import InputError
 from rxlucid.learning.loop import Schedule
 from rxlucid.recommend.coded import CodedCohort
+from rxlucid.recommend.models.operations import Prescribed, cross_entropy
 from rxlucid.recommend.ragged import Floats, Ints
 from rxlucid.recommend.vocabulary import Vocabulary
 from rxlucid.records.codes import Source
 
+PAPER_SOURCES = (Source.DIAGNOSIS, Source.PROCEDURE, Source.MEDICATION)
 NONE = -1  # In Evidence: no one code, or no one visit.
 
 
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    epochs: PositiveInt
-    batch_size: PositiveInt  # Patients.
-    sources: tuple[Source, ...]  # The kinds of code that the model reads.
+    epochs: PositiveInt = 40
+    batch_size: PositiveInt = 128  # Patients.
+    learning_rate: PositiveFloat = 3e-3
+    width: PositiveInt = 64
+    sources: tuple[Source, ...] = PAPER_SOURCES  # The kinds of code in its vocabulary.
+    without: tuple[str, ...] = ()  # The parts that an ablation takes out.
+
+    def fitted_to(self, patients: int) -> Self:
+        """A small cohort gets smaller batches, so that an epoch still has enough steps."""
+        return self.model_copy(update={"batch_size": min(self.batch_size, max(patients // 32, 8))})
 
 
 @dataclass(frozen=True)
@@ -66,21 +77,30 @@ S = TypeVar("S", bound=Settings)
 
 class Network(nn.Module, ABC, Generic[S, B]):
     settings_type: ClassVar[type[Settings]]
+    parts: ClassVar[tuple[str, ...]] = ()  # What `Settings.without` can name.
     uses_categories: ClassVar[bool] = False
-    # A published model keeps its threshold and is selected by Jaccard. Without one, a model is selected by
-    # cross-entropy and calibrated, and its lists are those with the highest expected Jaccard.
-    threshold: ClassVar[float | None] = None
+    selected_by: ClassVar[Literal["cross_entropy", "pr_auc", "jaccard"]] = "pr_auc"
+    anchor: Tensor  # Has the device and precision of the weights.
 
     def __init__(self, vocabulary: Vocabulary, settings: S) -> None:
         super().__init__()
         self.vocabulary, self.settings = vocabulary, settings
+        self.register_buffer("anchor", torch.zeros(()), persistent=False)
 
     @classmethod
-    @abstractmethod
-    def default_settings(cls, patients: int, has_procedures: bool, preset: str | None) -> S: ...
+    def default_settings(cls, patients: int, has_procedures: bool, preset: str | None) -> Settings:
+        if preset:
+            raise InputError("this model has no presets", fix="Use --preset with --model premier.")
+        return cls.settings_type.model_validate({}).fitted_to(patients)
 
-    @abstractmethod
-    def schedule(self, steps_per_epoch: int) -> Schedule: ...
+    @property
+    def threshold(self) -> float | None:
+        """The published rule for a list. Without one, a model is calibrated and its decoding is tuned."""
+        return 0.5
+
+    def schedule(self, steps_per_epoch: int) -> Schedule:
+        patience = max(5, 200 // steps_per_epoch)
+        return Schedule(self.settings.epochs, self.settings.learning_rate, patience=patience)
 
     @abstractmethod
     def prepare(self, train: CodedCohort, interactions: Tensor, random: np.random.Generator) -> list[B]:
@@ -94,13 +114,17 @@ class Network(nn.Module, ABC, Generic[S, B]):
     def forward(self, batch: B) -> Tensor:
         """Logits, [row, drug]."""
 
-    @abstractmethod
-    def explain(self, batch: B) -> tuple[Tensor, Explainer]:
-        """The same logits, and the means to take any of them apart."""
+    def loss(self, batch: B, given: Prescribed, epoch: int) -> Tensor:
+        """The mean loss a visit."""
+        return cross_entropy(self(batch), given) / len(batch.visits)
+
+
+class Explainable(ABC):
+    """A network whose logits are exact sums."""
 
     @abstractmethod
-    def loss(self, logits: Tensor, rows: Tensor, drugs: Tensor) -> Tensor:
-        """The mean loss a visit, where (rows, drugs) are the pairs that were prescribed."""
+    def explain(self, batch: Any) -> tuple[Tensor, Explainer]:
+        """The logits of `forward`, and the means to take any of them apart."""
 
     @property
     @abstractmethod

@@ -7,39 +7,44 @@ docs/models.md has the equations.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import torch
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag, silu
 
-from rxlucid.core.errors import InputError
 from rxlucid.learning.loop import Schedule
 from rxlucid.recommend.coded import CodedCohort
 from rxlucid.recommend.models.associations import count_associations
-from rxlucid.recommend.models.base import Batch, Evidence, Explainer, Network, Settings
+from rxlucid.recommend.models.base import Batch, Evidence, Explainable, Explainer, Network, Settings
 from rxlucid.recommend.models.history import ENTRY_FEATURES, KINDS, VISIT_FEATURES, Kind, history_at
-from rxlucid.recommend.models.operations import cross_entropy, dot_products
+from rxlucid.recommend.models.operations import dot_products, dropout
 from rxlucid.recommend.ragged import Ints, members, offsets_by, offsets_of, runs
 from rxlucid.recommend.vocabulary import Vocabulary
 from rxlucid.records.codes import VISIT_LISTS, Source
 
 FOLDS = 5
 SCORING_ROWS = 1024
+# Where learning starts, and where weight decay pulls back to. They let a small cohort give a sound model.
+KIND_STARTS = (1, 0.7, 0.2, 0.5, 0.2, 0.2)
+GAIN_STARTS = (0.8, 0.3, 0.0)  # Indication, co-occurrence, interaction.
+PAST_START, COPY_START = -2.5, 3.0
 _FINDING_KINDS = Kind.PAST_FINDING + 1
 _FINDING_FEATURES = ENTRY_FEATURES + _FINDING_KINDS + 2
 _COPY_FEATURES = ENTRY_FEATURES + KINDS + 1
 
 
 class LucidSettings(Settings):
-    width: PositiveInt = 64
+    epochs: PositiveInt = 100
+    batch_size: PositiveInt = 256
+    learning_rate: PositiveFloat = 1e-2
+    sources: tuple[Source, ...] = (*VISIT_LISTS, Source.DEMOGRAPHICS)
     copy_width: PositiveInt = 32
     attention_width: PositiveInt = 16
     dropout: float = Field(default=0.5, ge=0, lt=1)
-    learning_rate: float = 1e-2
     weight_decay: float = 0.3
 
 
@@ -76,9 +81,11 @@ class _Paths:
     copied: Tensor  # [past drug]
 
 
-class Lucid(Network[LucidSettings, LucidBatch]):
+class Lucid(Network[LucidSettings, LucidBatch], Explainable):
     settings_type = LucidSettings
+    parts = ("indications", "copy", "graphs", "demographics")
     uses_categories = True
+    selected_by = "cross_entropy"
     associations: Tensor
     interactions: Tensor
     category: Tensor
@@ -92,9 +99,7 @@ class Lucid(Network[LucidSettings, LucidBatch]):
         self.register_buffer("category", torch.from_numpy(vocabulary.categories), persistent=False)
         self.register_buffer("has_category", (self.category != torch.arange(terms))[:, None].float(), False)
         self.embedding = nn.Parameter(torch.randn(terms, width) * 0.1 * (1 - self.has_category))
-        self.kind_scale = nn.Parameter(
-            torch.tensor([1, 0.7, 0.2, 0.5, 0.2, 0.2])[None, :, None].repeat(1, 1, width)
-        )
+        self.kind_scale = nn.Parameter(torch.tensor(KIND_STARTS)[None, :, None].repeat(1, 1, width))
         self.context = nn.Linear(width + VISIT_FEATURES, width)
         self.head_widths = [width, settings.attention_width, settings.copy_width, 3]
         self.heads = nn.Linear(width, sum(self.head_widths))
@@ -106,14 +111,9 @@ class Lucid(Network[LucidSettings, LucidBatch]):
         self.copy_in = nn.Linear(_COPY_FEATURES + 2, settings.copy_width, bias=False)
         self.copy_out = nn.Linear(settings.copy_width, 1)
 
-    @classmethod
-    def default_settings(cls, patients: int, has_procedures: bool, preset: str | None) -> LucidSettings:
-        if preset:
-            raise InputError(
-                "lucid has no presets: it needs no tuning", fix="Use --model premier with --preset."
-            )
-        batch_size = min(max(patients // 32, 8), 256)
-        return LucidSettings(epochs=100, batch_size=batch_size, sources=(*VISIT_LISTS, Source.DEMOGRAPHICS))
+    @property
+    def threshold(self) -> None:
+        return None
 
     def schedule(self, steps_per_epoch: int) -> Schedule:
         settings, patience = self.settings, max(3, 120 // steps_per_epoch)
@@ -134,8 +134,12 @@ class Lucid(Network[LucidSettings, LucidBatch]):
         parts = [train.take(order[start:stop]) for start, stop in runs(visit_offsets, size)]
         folds = [[part for part, _ in parts[fold::FOLDS]] for fold in range(min(FOLDS, len(parts)))]
         table, held_out, overall = count_associations(folds)
+        drugs, without = self.vocabulary.drug_count, self.settings.without
+        for one in (table, *held_out):
+            one[:drugs] *= "graphs" not in without
+            one[drugs:] *= "indications" not in without
         self.associations.copy_(table)
-        self.interactions.copy_(interactions)
+        self.interactions.copy_(interactions * ("graphs" not in without))
         self.output.bias.data.copy_(overall.log() - 1.5)
         held_out = [one.to(self.associations) for one in held_out]
         return [
@@ -151,6 +155,8 @@ class Lucid(Network[LucidSettings, LucidBatch]):
                 yield self._batch(part, wanted - numbers[0], numbers, self.associations)
 
     def _batch(self, part: CodedCohort, visits: Ints, numbers: Ints, table: Tensor) -> LucidBatch:
+        if "demographics" in self.settings.without:
+            part = replace(part, ages=part.ages * np.nan, sexes=part.sexes * 0)
         history = history_at(part, visits)
         row, kind, code = history.row, history.kind, history.code
         finding, latest = np.flatnonzero(kind < _FINDING_KINDS), np.flatnonzero(kind == Kind.LATEST_DRUG)
@@ -191,9 +197,6 @@ class Lucid(Network[LucidSettings, LucidBatch]):
     def forward(self, batch: LucidBatch) -> Tensor:
         return self._paths(batch).logits
 
-    def loss(self, logits: Tensor, rows: Tensor, drugs: Tensor) -> Tensor:
-        return cross_entropy(logits, rows, drugs) / len(logits)
-
     def _paths(self, batch: LucidBatch) -> _Paths:
         rows, drugs = len(batch.visits), self.vocabulary.drug_count
         embeddings = self.embedding.index_select(0, self.category).addcmul(self.embedding, self.has_category)
@@ -201,9 +204,7 @@ class Lucid(Network[LucidSettings, LucidBatch]):
             batch.codes, embeddings, batch.bag_offsets, mode="sum", per_sample_weights=batch.weights
         )
         record = (bags.view(rows, KINDS, -1) * self.kind_scale).sum(1)  # [row, width]
-        if self.training:
-            keep = 1 - self.settings.dropout
-            record = record * (torch.rand_like(record) < keep) / keep
+        record = dropout(record, self.settings.dropout, self.training)
         context = silu(self.context(torch.cat([record, batch.visit_features], dim=1)))
         gate, for_attention, for_copy, row_gains = self.heads(context).split(self.head_widths, dim=1)
 
@@ -212,14 +213,13 @@ class Lucid(Network[LucidSettings, LucidBatch]):
 
         hidden = self.attention_in(batch.finding_features) + for_attention.index_select(0, batch.finding_rows)
         is_past = batch.finding_features[:, Kind.PAST_FINDING]
-        attention = (
-            (self.attention_out(silu(hidden))[:, 0] - 2.5 * is_past).clamp(max=8).exp()
-        )  # The paper's α.
+        # The paper's visit-level attention, α, here with a weight for each finding.
+        attention = (self.attention_out(silu(hidden))[:, 0] + PAST_START * is_past).clamp(max=8).exp()
         indicated = embedding_bag(
             batch.finding_codes, batch.table, batch.finding_offsets, mode="sum", per_sample_weights=attention
         )
         strength = (indicated + 1).log()
-        row_gains = 0.3 * row_gains + row_gains.new_tensor([0.8, 0.3, 0.0])
+        row_gains = 0.3 * row_gains + row_gains.new_tensor(GAIN_STARTS)
         logits = logits.addcmul(strength, row_gains[:, :1] + self.drug_gains[0])
 
         together = embedding_bag(batch.latest_drugs, batch.table, batch.latest_offsets, mode="sum")
@@ -233,7 +233,8 @@ class Lucid(Network[LucidSettings, LucidBatch]):
             + self.copy_embedding.index_select(0, batch.past_drugs)
             + for_copy.index_select(0, batch.past_rows)
         )
-        copied = self.copy_out(silu(hidden))[:, 0] + self.drug_gains[1].index_select(0, batch.past_drugs) + 3
+        copied = self.copy_out(silu(hidden))[:, 0] + self.drug_gains[1].index_select(0, batch.past_drugs)
+        copied = (copied + COPY_START) * ("copy" not in self.settings.without)
         logits = logits.put_(cells, copied, accumulate=True)
         return _Paths(logits, embeddings, gate, attention, indicated, row_gains, copied)
 

@@ -1,0 +1,88 @@
+"""What the safety step must know of each patient: allergies, and the drugs that they have or may have."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+import polars as pl
+
+from rxlucid.recommend.coded import CodedCohort, Spellings
+from rxlucid.recommend.decoding import Lists
+from rxlucid.recommend.ragged import Flags, Ints, distinct, members, offsets_by, offsets_of
+from rxlucid.records.cohort import Cohort
+
+
+class Role(IntEnum):
+    ORDERED = 0
+    ACTIVE = 1
+    POSSIBLY_ACTIVE = 2
+    RECOMMENDED = 3
+
+
+@dataclass(frozen=True)
+class TextLists:
+    """A list for each patient or visit, as positions in some texts."""
+
+    offsets: Ints
+    items: Ints
+
+    @classmethod
+    def of(cls, column: pl.Series, numbers: dict[str, int]) -> "TextLists":
+        """A text that `numbers` lacks is added to it."""
+        lengths = column.list.len().fill_null(0).to_numpy().astype(np.int64)
+        texts = column.filter(lengths > 0).explode() if lengths.any() else ()
+        items = [numbers.setdefault(text, len(numbers)) for text in texts]
+        return cls(offsets_of(lengths), np.array(items, dtype=np.int64))
+
+    def at(self, owners: Ints, wanted: Flags) -> tuple[Ints, Ints]:
+        """(position in `owners`, item) for the lists of the wanted owners."""
+        rows = np.flatnonzero(wanted)
+        row, place = members(self.offsets, owners[rows])
+        return rows[row], self.items[place]
+
+
+class Charts:
+    """Drugs are kept as the record spells them, since the model's nearest term may be another drug."""
+
+    def __init__(self, cohort: Cohort, coded: CodedCohort, spellings: Spellings) -> None:
+        self._coded, patients = coded, cohort.patients
+        drug_numbers = {text: number for number, text in enumerate(coded.vocabulary.drugs)}
+        allergy_numbers: dict[str, int] = {}
+        numbers = np.zeros(len(spellings.texts), dtype=np.int64)
+        for spelling in np.flatnonzero(spellings.is_drug).tolist():
+            numbers[spelling] = drug_numbers.setdefault(spellings.texts[spelling], len(drug_numbers))
+        events = spellings.is_drug[spellings.of_event]
+        offsets = offsets_by(spellings.event_visits[events], coded.visit_count)
+        self._prescribed = TextLists(offsets, numbers[spellings.of_event[events]])
+        self._active = TextLists.of(patients["active_medications"], drug_numbers)
+        self._states_active = patients["active_medications"].is_not_null().to_numpy()
+        self.allergies = TextLists.of(patients["allergies"], allergy_numbers)
+        self.states_allergies = patients["allergies"].is_not_null().to_numpy()
+        self.drug_texts, self.allergy_texts = (
+            list(drug_numbers),
+            list(allergy_numbers),
+        )  # The model's come first.
+
+    def entries(self, patients: Ints, visits: Ints, lists: Lists, hide_orders: bool) -> tuple[Lists, Ints]:
+        """For each row, the patient's own drugs and then the recommended ones, with the role of each.
+
+        A patient without visits has the visit -1. Active drugs are those of now, so only of the last visit.
+        """
+        offsets, scored = self._coded.visit_offsets, np.append(-1, self._coded.scored_visits)
+        has_visit = visits >= 0
+        knows_active = self._states_active[patients] & (~has_visit | (visits == offsets[patients + 1] - 1))
+        previous = scored[np.searchsorted(scored, np.maximum(visits, 0)) - 1]
+        by_role = [
+            self._prescribed.at(visits, has_visit & (not hide_orders)),
+            self._active.at(patients, knows_active),
+            self._prescribed.at(previous, ~knows_active & (previous >= offsets[patients])),
+        ]
+        size, roles = len(self.drug_texts), len(Role)
+        keys = [(rows * size + drugs) * roles + role for role, (rows, drugs) in enumerate(by_role)]
+        entry, role = np.divmod(distinct(np.concatenate(keys)), roles)
+        surest = np.diff(entry, prepend=-1) != 0  # One drug in several roles keeps the first.
+        rows, drugs = np.divmod(entry[surest], size)
+        rows, drugs = np.concatenate([rows, lists.rows]), np.concatenate([drugs, lists.drugs])
+        role = np.concatenate([role[surest], np.full(len(lists.rows), Role.RECOMMENDED)])
+        order = np.argsort(rows, kind="stable")
+        return Lists(lists.row_count, rows[order], drugs[order]), role[order]

@@ -1,0 +1,170 @@
+"""The safety step: what is withheld from a list, and what is said about the rest."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rxlucid.drugs.alerts import Alert, Severity, Unchecked
+from rxlucid.recommend.decoding import Lists, survivors
+from rxlucid.recommend.patient_charts import Charts, Role
+from rxlucid.recommend.ragged import Flags, Ints, distinct, members
+from rxlucid.recommend.verdicts import Judge, Ranked, Verdict
+
+_FORBIDDEN = Severity.CONTRAINDICATED.rank
+_NO_ALLERGY_LIST = Unchecked("allergies", "not given")
+_ROLE_WORDS = {
+    Role.ORDERED: "already ordered",
+    Role.ACTIVE: "active",
+    Role.RECOMMENDED: "likelier on this list",
+}
+
+
+@dataclass(frozen=True)
+class _Hits:
+    """Verdicts on entries. For an allergy, `later` and `earlier` are the same entry."""
+
+    later: Ints
+    earlier: Ints
+    which: Ints  # A position in `verdicts`.
+    verdicts: list[Verdict]
+
+    @cached_property
+    def forbids(self) -> Flags:
+        return np.array([one.forbidding is not None for one in self.verdicts], dtype=bool)[self.which]
+
+    def cause(self, hit: np.integer) -> str:
+        alert = self.verdicts[self.which[hit]].forbidding
+        return alert.effect if alert else ""
+
+
+class Review:
+    """The safety step on some lists, a row each."""
+
+    def __init__(
+        self,
+        judge: Judge,
+        charts: Charts,
+        patients: Ints,
+        visits: Ints,
+        lists: Lists,
+        *,
+        scoring: bool = False,
+    ) -> None:
+        """With `scoring`, the visits' own orders are hidden and only what is withheld is worked out."""
+        self._judge, self._charts, self._patients = judge, charts, patients
+        self._entries, self._roles = charts.entries(patients, visits, lists, hide_orders=scoring)
+        self._is_recommended = self._roles == Role.RECOMMENDED
+        self._pairs, self._reactions = self._pair_hits(_FORBIDDEN if scoring else 1), self._allergy_hits()
+        self._forbidding = self._pairs.forbids & (self._roles[self._pairs.earlier] != Role.POSSIBLY_ACTIVE)
+        allowance = np.where(self._is_recommended, 0, np.inf)
+        allowance[
+            self._reactions.later[self._reactions.forbids & self._is_recommended[self._reactions.later]]
+        ] = -1
+        self._stands = survivors(
+            self._pairs.later[self._forbidding], self._pairs.earlier[self._forbidding], allowance
+        )
+        self.kept: Flags = self._stands[self._is_recommended]  # For each drug of `lists`.
+
+    def _pair_hits(self, least_rank: int) -> _Hits:
+        ranks, texts = self._judge.worst_ranks, self._charts.drug_texts
+        later, earlier = self._entries.pairs
+        one, other, known = self._entries.drugs[later], self._entries.drugs[earlier], len(ranks)
+        foreign = np.maximum(one, other) >= known
+        near = np.flatnonzero(foreign | (ranks.take(one * known + other, mode="clip") >= least_rank))
+        if foreign.any():
+            # A recommended drug that the patient has under another name is one drug, and no duplicate.
+            suspects = near[foreign[near] & self._is_recommended[later[near]]]
+            pairs = zip(one[suspects].tolist(), other[suspects].tolist(), strict=True)
+            same = [self._judge.stands_for(texts[own]) == (drug,) for drug, own in pairs]
+            near = np.setdiff1d(near, suspects[np.array(same, dtype=bool)])
+        keys = np.minimum(one[near], other[near]) * len(texts) + np.maximum(one[near], other[near])
+        pairs_seen = distinct(keys)
+        firsts, seconds = ([texts[n] for n in side.tolist()] for side in np.divmod(pairs_seen, len(texts)))
+        verdicts = list(map(self._judge.on_pair, map(min, firsts, seconds), map(max, firsts, seconds)))
+        return _Hits(later[near], earlier[near], np.searchsorted(pairs_seen, keys), verdicts)
+
+    def _allergy_hits(self) -> _Hits:
+        charts, size = self._charts, len(self._charts.drug_texts)
+        entry, place = members(charts.allergies.offsets, self._patients[self._entries.rows])
+        keys = charts.allergies.items[place] * size + self._entries.drugs[entry]
+        pairs_seen = distinct(keys)
+        verdicts = [
+            self._judge.on_allergy(charts.allergy_texts[key // size], charts.drug_texts[key % size])
+            for key in pairs_seen.tolist()
+        ]
+        return _Hits(entry, entry, np.searchsorted(pairs_seen, keys), verdicts)
+
+    def causes(self) -> list[str]:
+        """Why each drug of `lists` that is not kept was withheld."""
+        causes: dict[int, list[str]] = {entry: [] for entry in np.flatnonzero(~self._stands).tolist()}
+        if not causes:
+            return []
+        reactions, pairs = self._reactions, self._pairs
+        for hit in np.flatnonzero(reactions.forbids & ~self._stands[reactions.later]):
+            causes[reactions.later[hit]].append(reactions.cause(hit))
+        for hit in np.flatnonzero(
+            self._forbidding & ~self._stands[pairs.later] & self._stands[pairs.earlier]
+        ):
+            rival = pairs.earlier[hit]
+            name, role = self._charts.drug_texts[self._entries.drugs[rival]], _ROLE_WORDS[self._roles[rival]]
+            causes[pairs.later[hit]].append(
+                f"Contraindicated with {name}, which is {role}. {pairs.cause(hit)}"
+            )
+        return [" ".join(dict.fromkeys(sentences)) for sentences in causes.values()]
+
+    @cached_property
+    def _shown(self) -> Flags:
+        """The entries that alerts speak of: each drug of a row once, in its surest role."""
+        keys = self._entries.rows * len(self._charts.drug_texts) + self._entries.drugs
+        sureness = np.where(self._roles == Role.POSSIBLY_ACTIVE, len(Role), self._roles)
+        standing = np.flatnonzero(self._stands)
+        order = standing[np.argsort(keys[standing] * (len(Role) + 1) + sureness[standing])]
+        shown = np.zeros(len(keys), dtype=bool)
+        shown[order[np.diff(keys[order], prepend=-1) != 0]] = True
+        return shown
+
+    def alerts(self) -> list[list[Alert]]:
+        """For each row, worst first. Two drugs that are only possibly active raise nothing between them."""
+        unsure, texts = self._roles == Role.POSSIBLY_ACTIVE, self._charts.drug_texts
+        found: list[list[Ranked]] = [[] for _ in self._patients]
+        for hits in (self._reactions, self._pairs):
+            later, earlier = hits.later, hits.earlier
+            wanted = (
+                self._shown[later]
+                & self._shown[earlier]
+                & ~(unsure[later] & unsure[earlier] & (later != earlier))
+            )
+            wanted &= np.array([bool(verdict.ranked) for verdict in hits.verdicts], dtype=bool)[hits.which]
+            later, earlier = later[wanted], earlier[wanted]
+            doubted = np.where(
+                unsure[later] | unsure[earlier],
+                self._entries.drugs[np.where(unsure[later], later, earlier)],
+                -1,
+            )
+            columns = (self._entries.rows[later], hits.which[wanted], doubted)
+            for row, which, drug in zip(*(column.tolist() for column in columns), strict=True):
+                if drug < 0:
+                    found[row] += hits.verdicts[which].ranked
+                else:
+                    found[row][:0] = hits.verdicts[which].doubting(texts[drug])
+        # Two spellings of one drug raise the same alert; the dictionary keeps the last, which is the surer.
+        return [[alert for _, alert in sorted(dict(one).items())] if one else [] for one in found]
+
+    def unchecked(self) -> list[list[Unchecked]]:
+        screen, charts = self._judge.screen, self._charts
+        found = [
+            [] if stated else [_NO_ALLERGY_LIST]
+            for stated in charts.states_allergies[self._patients].tolist()
+        ]
+        allergy_rows, allergies = charts.allergies.at(self._patients, np.ones(len(found), dtype=bool))
+        drug_rows, drugs = self._entries.rows[self._shown], self._entries.drugs[self._shown]
+        for rows, items, texts, read in (
+            (allergy_rows, allergies, charts.allergy_texts, screen.allergy),
+            (drug_rows, drugs, charts.drug_texts, screen.identify),
+        ):
+            notes = {item: note for item in distinct(items).tolist() if (note := read(texts[item]).unchecked)}
+            noted = np.isin(items, list(notes))
+            for row, item in zip(rows[noted].tolist(), items[noted].tolist(), strict=True):
+                found[row].append(notes[item])
+        return found

@@ -1,0 +1,1 @@
+"""The comparative study of the PREMIER paper, section 4, on any cohort."""

@@ -1,0 +1,110 @@
+"""Running each model and seed once. A run is saved as it ends, so a stopped study goes on where it was."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+
+import polars as pl
+from pydantic import BaseModel, ValidationError
+
+from rxlucid import __version__
+from rxlucid.core.files import write_bytes
+from rxlucid.core.memory import PeakMemory
+from rxlucid.learning.loop import Progress
+from rxlucid.recommend.bundle import TrainedModel, TrainingSummary
+from rxlucid.recommend.coded import encode
+from rxlucid.recommend.decoding import Decoding
+from rxlucid.recommend.evaluation import evaluate_model
+from rxlucid.recommend.interaction_graph import interaction_graph
+from rxlucid.recommend.metrics import Evaluation
+from rxlucid.recommend.study.scoring import score_model
+from rxlucid.recommend.training import TrainingOptions, train_model
+from rxlucid.recommend.vocabulary import Vocabulary
+from rxlucid.records.codes import Source
+from rxlucid.records.cohort import Cohort
+from rxlucid.records.splits import Division
+
+
+class RunRecord(BaseModel):
+    inputs: str  # A digest of the data and settings: a run of other inputs is not reused.
+    training: TrainingSummary
+    evaluation: Evaluation
+    tuned: Decoding
+    calibration: dict[str, list[list[float]]]
+    parameters: int
+    peak_mb: int | None
+
+
+@dataclass(frozen=True)
+class Run:
+    record: RunRecord
+    visits: pl.DataFrame
+    folder: Path
+
+    @property
+    def model(self) -> str:
+        return self.record.training.model
+
+
+@dataclass(frozen=True)
+class Runner:
+    division: Division
+    test: Cohort
+    folder: Path
+    options: TrainingOptions  # Those that all runs share.
+
+    @cached_property
+    def _data_digest(self) -> str:
+        drugs = Vocabulary.of(self.division.train, [Source.MEDICATION], with_categories=False)
+        digest = sha256(interaction_graph(drugs, self.options.interactions).tobytes())
+        for cohort in (self.division.train, self.division.valid, self.test):
+            digest.update(cohort.to_frame().write_ndjson().encode())
+        return digest.hexdigest()
+
+    def run(self, options: TrainingOptions, watch: Callable[[Progress], None] | None) -> Run:
+        folder = self.folder / f"{options.model}-seed{options.seed}"
+        described = (__version__, self._data_digest, options.model, options.seed, options.epochs)
+        inputs = sha256(repr(described).encode()).hexdigest()
+        return self._saved(folder, inputs) or self._new(folder, inputs, options, watch)
+
+    @staticmethod
+    def _saved(folder: Path, inputs: str) -> Run | None:
+        try:
+            record = RunRecord.model_validate_json((folder / "run.json").read_bytes())
+            visits = pl.read_parquet((folder / "visits.parquet").read_bytes())
+        except (OSError, ValidationError, pl.exceptions.PolarsError):
+            return None
+        return Run(record, visits, folder) if record.inputs == inputs else None
+
+    def _new(
+        self, folder: Path, inputs: str, options: TrainingOptions, watch: Callable[[Progress], None] | None
+    ) -> Run:
+        (folder / "run.json").unlink(
+            missing_ok=True
+        )  # It vouches for the other files, so it is written last.
+        memory = PeakMemory()
+        model = train_model(self.division, options, folder / "checkpoint", watch)
+        return self._finish(folder, inputs, model, memory.megabytes())
+
+    def _finish(self, folder: Path, inputs: str, model: TrainedModel, peak_mb: int | None) -> Run:
+        cohorts = (self.division.train, self.division.valid, self.test)
+        scores = score_model(model, *(encode(cohort, model.vocabulary) for cohort in cohorts))
+        assert model.card.training
+        record = RunRecord(
+            inputs=inputs,
+            training=model.card.training,
+            evaluation=evaluate_model(model, self.test, split="test", seed=None),
+            tuned=scores.tuned,
+            calibration=scores.calibration,
+            parameters=sum(weight.numel() for weight in model.network.parameters()),
+            peak_mb=peak_mb,
+        )
+        model.save(folder / "model")
+        with write_bytes(folder / "visits.parquet") as stream:
+            scores.visits.write_parquet(stream)
+        with write_bytes(folder / "run.json") as stream:
+            stream.write(record.model_dump_json(indent=1).encode())
+        (folder / "checkpoint").unlink(missing_ok=True)
+        return Run(record, scores.visits, folder)

@@ -1,0 +1,100 @@
+"""The checker as the safety step uses it: verdicts on pairs, worked out once for a model."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from rxlucid.drugs.alerts import GRADES, Alert, Severity
+from rxlucid.drugs.duplicates import _single_classes
+from rxlucid.drugs.screen import Screen
+from rxlucid.recommend.bundle import TrainedModel
+from rxlucid.recommend.decoding import Severities
+from rxlucid.records.codes import Source
+
+Ranked = tuple[str, Alert]
+_KINDS = ("allergy", "interaction", "duplicate")
+_FORBIDDEN = Severity.CONTRAINDICATED.rank
+
+
+class Verdict:
+    """The alerts on one pair, with what the safety step asks of them again and again."""
+
+    def __init__(self, alerts: Iterable[Alert]) -> None:
+        self.ranked = [(_place(alert), alert) for alert in alerts]
+        self.forbidding = next((alert for _, alert in self.ranked if _forbids(alert)), None)
+        self._doubting: dict[str, list[Ranked]] = {}
+
+    def doubting(self, drug: str) -> list[Ranked]:
+        if drug not in self._doubting:
+            remark = f"This assumes that {drug}, from the last list, is still taken."
+            self._doubting[drug] = [
+                (place, replace(alert, effect=f"{alert.effect} {remark}")) for place, alert in self.ranked
+            ]
+        return self._doubting[drug]
+
+
+def _place(alert: Alert) -> str:
+    """Sorts alerts worst first, and is the same for two that say the same."""
+    return f"{_FORBIDDEN - alert.severity.rank}{_KINDS.index(alert.kind)}{sorted(alert.drugs)}{alert.allergy}"
+
+
+def _forbids(alert: Alert) -> bool:
+    return alert.severity is Severity.CONTRAINDICATED and alert.whole_class is not False
+
+
+class Judge:
+    """The checker, with what can be worked out once for a model's drugs."""
+
+    def __init__(self, model: TrainedModel, min_severity: str | None = None) -> None:
+        self.screen, self._model = Screen(min_severity=min_severity), model
+        self.on_pair = lru_cache(maxsize=2**17)(self._on_pair)
+        self.on_allergy = lru_cache(maxsize=2**17)(self._on_allergy)
+
+    @cached_property
+    def worst_ranks(self) -> Severities:
+        """A bound on the rank of any alert between two of the model's drugs: most pairs need no look."""
+        drugs = self._model.vocabulary.drugs
+        ranks = np.maximum(self.screen.severity_matrix(drugs), self._own_ranks)
+        alike: dict[str, list[int]] = {}
+        for number, drug in enumerate(drugs):
+            for key in {
+                key
+                for part in self.screen.identify(drug).parts
+                for key in (part.exposure.ingredient, *_single_classes(part.exposure))
+            }:
+                alike.setdefault(key, []).append(number)
+        for group in (np.ix_(numbers, numbers) for numbers in alike.values() if len(numbers) > 1):
+            ranks[group] = np.maximum(ranks[group], Severity.MAJOR.rank)
+        np.fill_diagonal(ranks, 0)
+        return ranks
+
+    @cached_property
+    def _own_ranks(self) -> Severities:
+        """The pairs of the table that the model was trained with, which no site needs to add again."""
+        return self._model.interactions * np.int8(self._model.card.interaction_table is not None)
+
+    def stands_for(self, text: str) -> tuple[int, ...]:
+        return self._model.vocabulary.match(Source.MEDICATION, text)
+
+    def _on_allergy(self, allergy: str, drug: str) -> Verdict:
+        alert = self.screen.allergy_alert(self.screen.allergy(allergy), self.screen.identify(drug))
+        return Verdict([alert] if alert else [])
+
+    def _on_pair(self, one: str, other: str) -> Verdict:
+        alerts = self.screen.pair_alerts(self.screen.identify(one), self.screen.identify(other))
+        table = self._model.card.interaction_table
+        if table is not None:
+            rank = self._own_ranks[np.ix_(self.stands_for(one), self.stands_for(other))].max(initial=0)
+            known = [alert.severity.rank for alert in alerts if alert.kind == "interaction"]
+            if rank > max(known, default=self.screen.least_rank - 1):
+                effect, advice = (
+                    "The model's table lists this pair.",
+                    "Look it up there, or ask a pharmacist.",
+                )
+                listed = Alert(
+                    "interaction", Severity(GRADES[rank]), (one, other), effect, advice, table, (one, other)
+                )
+                alerts = [listed, *(alert for alert in alerts if alert.kind != "interaction")]
+        return Verdict(alerts)
