@@ -45,6 +45,7 @@ def test_a_table_of_pairs_never_lowers_a_grade_and_covers_its_drugs(table):
     knowledge.add(
         "pairs", table("Our list\n\nDrug 1;Drug 2;Level\nwarfarin;ibuprofen;Minor\nmeldonium;heparin;\n")
     )
+    assert knowledge.sources()[1].coverage["rows_without_severity"] == 1
     assert grades("warfarin", "ibuprofen") == ["major"]
     assert grades("meldonium", "heparin") == ["moderate"]
     assert grades("meldonium", "enoxaparin") == []

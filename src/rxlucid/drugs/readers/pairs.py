@@ -31,6 +31,7 @@ class PairList:
     entries: dict[str, dict[str, list[Any]]] = field(default_factory=lambda: defaultdict(dict))
     keys_of: dict[str, list[str]] = field(default_factory=dict)  # Of each name that was read.
     skipped: dict[str, int] = field(default_factory=lambda: defaultdict(int))  # Rows, by cause.
+    ungraded_rows: int = 0  # Counted, so that a severity column under another heading does not go unseen.
 
     def keys(self, name: str) -> list[str]:
         if name not in self.keys_of:
@@ -63,6 +64,7 @@ class PairList:
         return {
             "pairs": sum(grades),
             "severities": {grade: count for grade, count in zip(GRADES, grades, strict=True) if count},
+            "rows_without_severity": self.ungraded_rows,
             "names": len(self.keys_of),
             "ingredients": len({key.partition("@")[0] for key in self.entries} & set(catalog.ingredients())),
             "unknown_names": self.unknown_names,
@@ -107,6 +109,7 @@ def _read_table(table: Table, pairs: PairList, is_overrides: bool, ungraded: Sev
             sides = [_keys(pairs, cells[column], is_overrides) for column in (first, second)]
         except InputError as error:
             raise InputError(error.cause, file=table.path, line=line, fix=error.fix) from None
+        pairs.ungraded_rows += grade is None or not cells[grade]
         if rank or is_overrides:
             effect, advice = ("" if column is None else cells[column] for column in texts)
             pairs.add(sides[0], sides[1], rank, effect, advice)
