@@ -62,3 +62,11 @@ def test_a_source_is_never_overwritten_and_no_option_is_passed_over(table):
     with pytest.raises(InputError, match="--preset is not for table"):
         import_cohort("table", table, preset="paper")
     assert table.read_text() == TABLE
+
+
+def test_a_cohort_written_among_its_sources_is_not_read_as_one(table):
+    first, second = (
+        import_cohort("table", table.parent, table.parent / "cohort.parquet", columns={"patient": "who"})
+        for _ in range(2)
+    )
+    assert first.summary == second.summary

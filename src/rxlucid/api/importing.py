@@ -12,7 +12,7 @@ from rxlucid.core.errors import InputError
 from rxlucid.core.files import PathLike
 from rxlucid.records.readers.pipeline.builder import Builder
 from rxlucid.records.readers.pipeline.finishing import finish
-from rxlucid.records.readers.pipeline.ledger import Imported, ImportSummary, Reason
+from rxlucid.records.readers.pipeline.ledger import Imported, ImportSummary, Reason, summary_path
 from rxlucid.records.readers.pipeline.options import Level, Options, Period, Preset
 from rxlucid.records.writing import write_cohort
 
@@ -122,7 +122,7 @@ def _checked_sources(sources: Any, format: Format, output: PathLike | None) -> l
         target = Path(output).resolve()
         if target.is_dir():
             raise InputError("is a folder", file=output, fix="Name a file, such as cohort.jsonl.")
-        is_earlier_import = Path(f"{output}.import.json").exists()
+        is_earlier_import = summary_path(output).exists()
         for path in (Path(path).resolve() for path in paths):
             if path == target or (target.is_relative_to(path) and not is_earlier_import):
                 raise InputError("is among the sources", file=output, fix="Write the cohort to another file.")
@@ -130,7 +130,7 @@ def _checked_sources(sources: Any, format: Format, output: PathLike | None) -> l
 
 
 def _nothing_left(summary: ImportSummary, source: Any) -> InputError:
-    counts = [f"{rows:,} rows: {Reason(reason).description}" for reason, rows in summary.dropped.items()]
+    counts = [f"{rows:,} dropped: {Reason(reason).description}" for reason, rows in summary.dropped.items()]
     cause = f"no patient is left ({'; '.join(counts[:3])})" if counts else "there are no rows"
     place = source if isinstance(source, str | os.PathLike) else None
     return InputError(cause, file=place, fix="Check the source, the format and --min-visits.")

@@ -9,10 +9,12 @@ import polars as pl
 from rxlucid import __version__
 from rxlucid.core.errors import InputError
 from rxlucid.core.files import PathLike, replacing
+from rxlucid.core.knowledge import read_rows
 from rxlucid.records.code_names import icd_titles
 from rxlucid.records.codes import Code, Source, parse_code, usual_icd_version
 from rxlucid.records.cohort import SOURCE_TYPE, Cohort
 from rxlucid.records.readers.meds import OWN_ETL, is_own_export
+from rxlucid.records.readers.pipeline.terms import DATA
 from rxlucid.records.readers.pipeline.timeline import Types
 from rxlucid.records.splits import split_four_one_one
 
@@ -68,8 +70,9 @@ def write_meds(cohort: Cohort, folder: PathLike) -> None:
     with replacing(folder) as scratch:
         (scratch / "metadata").mkdir(parents=True)
         (scratch / "metadata" / "dataset.json").write_bytes(orjson.dumps(about))
-        used.write_parquet(scratch / "metadata" / "codes.parquet")
-        subjects.select("subject_id", "split").write_parquet(scratch / "metadata" / "subject_splits.parquet")
+        _write(used, "codes", scratch / "metadata" / "codes.parquet")
+        splits = subjects.select("subject_id", "split")
+        _write(splits, "subject_splits", scratch / "metadata" / "subject_splits.parquet")
         shards = subjects.select(
             "subject_id", "split", shard=pl.int_range(pl.len()).over("split") // SUBJECTS_A_FILE
         )
@@ -78,7 +81,13 @@ def write_meds(cohort: Cohort, folder: PathLike) -> None:
             "split", "shard", as_dict=True, include_key=False
         ).items():
             (scratch / "data" / split).mkdir(parents=True, exist_ok=True)
-            rows.write_parquet(scratch / "data" / split / f"{shard}.parquet")
+            _write(rows, "data", scratch / "data" / split / f"{shard}.parquet")
+
+
+def _write(rows: pl.DataFrame, table: str, path: Path) -> None:
+    """Polars would label all text as Arrow's large_string, which the MEDS validator refuses."""
+    schemas = {row["table"]: row["arrow_schema"] for row in read_rows(DATA / "meds_schemas.tsv")}
+    rows.write_parquet(path, metadata={"ARROW:schema": schemas[table]})
 
 
 def _is_only_an_export(folder: Path) -> bool:

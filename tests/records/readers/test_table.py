@@ -108,6 +108,7 @@ def test_frames_parquet_and_every_sheet_of_a_workbook(tmp_path, imported):
             {"columns": {"diagnosis": "why"}},
         ),
         ("id,date,dx\n1,03/04/2024,I10\n", "line 2.*'03/04/2024'.*--date-order", {"date_order": "day-first"}),
+        ("id,date,dx\n1,4/3/24,I10\n", "two-digit year.*--date-order", {"date_order": "month-first"}),
         ("id,date,dx,age\n1,2024-04-03,I10,999\n", "line 2: the age is '999'.*--missing", {"missing": "999"}),
     ],
 )
@@ -244,3 +245,16 @@ def test_what_a_table_or_a_row_is_about_overrules_a_vague_heading(folder, import
 def test_a_row_number_is_not_taken_for_the_patient(folder, imported):
     with pytest.raises(InputError, match="--column patient=NAME"):
         imported("table", folder({"a.csv": "id,Pat. Nr,date,dx\n1,7,2024-01-15,I10\n2,7,2024-01-16,I10\n"}))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,month,atc\n1,2024-03,C10A\n1,2024-3,statins\n",
+        "id,date,atc\n1,Mar 2024,C10A\n1,03/2024,statins\n",
+        "id,year,month,atc\n1,2024,3,C10A\n1,2024,March,statins\n",
+    ],
+)
+def test_a_month_however_it_is_spelled(folder, imported, text):
+    patients, _ = imported("table", folder({"a.csv": text}), level="atc3")
+    assert visits_of(patients["1"]) == [("2024-03-01", [], ["atc:C10A"])]

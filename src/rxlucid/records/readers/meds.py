@@ -291,11 +291,9 @@ def _matched(code: str, role: str, match: re.Match[str], name: str | None, paren
 
 
 def _entry(system: str | None, item: str | None, name: str | None, route: str | None) -> DrugEntry:
-    return (
-        DrugEntry((name,), (drug_code(system, item),), route)
-        if system
-        else DrugEntry((item, name), (), route)
-    )
+    if system:
+        return DrugEntry((name,), (drug_code(system, item),), route)
+    return DrugEntry((name,) if name and name.lower() == item else (item, name), (), route)
 
 
 def _drug(map_drug: DrugMapper, *spelled: str | None) -> Meaning:

@@ -109,7 +109,7 @@ class _Joined:
         self.builder.add_patients("Patient", frame, implied=len(absent))
         if absent:
             self.builder.ledger.notes.append(
-                f"{len(absent):,} patients have no Patient resource, so no sex or age."
+                f"Patients with no Patient resource, so no sex or age: {len(absent):,}."
             )
 
     def add_visits(self, now: datetime | None) -> None:

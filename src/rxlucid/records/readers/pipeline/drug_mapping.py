@@ -105,6 +105,10 @@ def _best(by_name: list[Drug], by_code: list[Drug]) -> Drug | None:
 
 def _ingredients(drug: Drug) -> list[str]:
     route = drug.route or drug.usual_route
+    if route is Route.ORAL and all(
+        resolve(name).usual_route is Route.OROMUCOSAL for name in drug.ingredients
+    ):
+        route = Route.OROMUCOSAL  # Order fields say "oral" of a mouthwash.
     return [f"{name} {route}" if route and not route.systemic else name for name in drug.ingredients]
 
 

@@ -169,9 +169,7 @@ def _summary(builder: Builder, cohort: Cohort, format_name: str) -> ImportSummar
             unmapped[shown, " + ".join(name or code for code, name in codes)] += rows
     notes = list(builder.ledger.notes)
     if builder.visits_opened:
-        notes.append(
-            f"{builder.visits_opened:,} visits were made from dated rows that fall in no listed visit."
-        )
+        notes.append(f"Visits made from dated rows that fall in no listed visit: {builder.visits_opened:,}.")
     for count in builder.ledger.tables.values():
         count.dropped = dict(sorted(count.dropped.items(), key=lambda item: (-item[1], item[0])))
     ranked = sorted(unmapped.items(), key=lambda item: (-item[1], item[0]))

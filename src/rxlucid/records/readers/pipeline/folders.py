@@ -12,6 +12,7 @@ from rxlucid.core.files import PathLike, file_kind
 from rxlucid.core.frames import TextTable, open_tables
 from rxlucid.core.tables import column_key
 from rxlucid.records.readers.pipeline.builder import Builder
+from rxlucid.records.readers.pipeline.ledger import SUMMARY_SUFFIX, summary_path
 from rxlucid.records.readers.pipeline.terms import missing_markers
 
 TABLE_KINDS = (".csv", ".tsv", ".txt", ".parquet")
@@ -24,13 +25,7 @@ def source_files(sources: Sequence[PathLike], kinds: Collection[str]) -> list[Pa
     files: list[Path] = []
     for source in map(Path, sources):
         if source.is_dir():
-            below = sorted(path for path in source.rglob("*") if file_kind(path) in kinds and path.is_file())
-            hidden = (".", "_", "~$")  # Left by macOS, Spark and Excel.
-            files += [
-                path
-                for path in below
-                if not any(part.startswith(hidden) for part in path.relative_to(source).parts)
-            ]
+            files += sorted(path for path in source.rglob("*") if _is_source(path, source, kinds))
         elif not source.exists() and str(source) != "-":
             raise InputError("does not exist", file=source, fix="Check the path.")
         elif file_kind(source) == ".zip":
@@ -42,6 +37,14 @@ def source_files(sources: Sequence[PathLike], kinds: Collection[str]) -> list[Pa
             f"holds no {', '.join(kinds)} file", file=sources[0], fix="Check the path and the format."
         )
     return list({path.resolve(): path for path in files}.values())
+
+
+def _is_source(path: Path, folder: Path, kinds: Collection[str]) -> bool:
+    """Not what macOS, Spark or Excel left there, nor a cohort that an earlier import wrote."""
+    if file_kind(path) not in kinds or not path.is_file():
+        return False
+    is_hidden = any(part.startswith((".", "_", "~$")) for part in path.relative_to(folder).parts)
+    return not (is_hidden or summary_path(path).exists() or path.name.endswith(SUMMARY_SUFFIX))
 
 
 def bare_name(path: PathLike) -> str:
@@ -72,7 +75,9 @@ class Database:
         for path in source_files(sources, TABLE_KINDS):
             labels = (bare_name(path), bare_name(path).rpartition(".")[2], bare_name(path.parent))
             name = next((by_key[key] for key in map(column_key, labels) if key in by_key), None)
-            if name and name not in self.without:
+            if (
+                name and name not in self.without and path.stat().st_size
+            ):  # A table with no rows may be no bytes.
                 self._add(name, path)
 
     def _add(self, name: str, path: Path) -> None:

@@ -12,6 +12,8 @@ import polars as pl
 from rxlucid.core.files import PathLike, write_bytes
 from rxlucid.records.cohort import Cohort
 
+SUMMARY_SUFFIX = ".import.json"
+
 
 class Reason(StrEnum):
     """Why a row was dropped. The value is its key in JSON."""
@@ -144,7 +146,7 @@ class Imported:
 
 
 def summary_path(cohort_path: PathLike) -> Path:
-    return Path(f"{cohort_path}.import.json")
+    return Path(f"{cohort_path}{SUMMARY_SUFFIX}")
 
 
 def saved_summary(cohort: Cohort) -> ImportSummary | None:

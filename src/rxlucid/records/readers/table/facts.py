@@ -158,7 +158,7 @@ def _entry(*spelled: str | None) -> DrugEntry:
         if value is None:
             continue
         tag = tag or ("ndc" if _NDC.fullmatch(value) else parse_code(value, Source.MEDICATION).system)
-        if tag or not re.search(r"[^\W\d]{3}", value):
+        if (tag and re.search(r"\d", value) and " " not in value) or not re.search(r"[^\W\d]{3}", value):
             codes.append(drug_code(tag or "local", value.upper().rpartition(":")[2].strip()))
         else:
             names.append(value)

@@ -1,6 +1,7 @@
 """Loading users' tables, and finding the patients and visits in them."""
 
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 import polars as pl
 
@@ -31,6 +32,7 @@ _ROLES = (
 )
 _IDS = ["patient_id", "visit_id"]
 _AGE = r"(?i)^[>≥]?=? ?(?<number>\d+(?:[.,]\d+)?(?:e[+-]?\d+)?) ?\+? ?(?<unit>[ymwd]?)[a-z/. ]*$"
+_SHORT_YEAR = r"^(\d\d?[-/.]\w+[-/.])(\d\d)( |$)"
 _IN_A_YEAR = {"": 1, "y": 1, "m": 12, "w": 52, "d": 365}
 _MOST_VISIT_NUMBER = 10_000  # Larger ids are not counters, and say nothing of the order.
 
@@ -85,28 +87,52 @@ def load(layout: Layout, options: Options) -> Sheet:
     rows = rows.with_columns(
         table.ids(rows, key) for key in ("patient", "visit", "year", "month", "day", "date", "birth")
     )
-    if not layout.has("date"):
-        month = pl.when(pl.col("month").str.contains(r"^\d\d?$") | pl.col("month").is_null())
-        numbered = pl.concat_str("year", "month", "day", separator="-", ignore_nulls=True)
-        named = pl.concat_str(pl.col("day").fill_null("1"), "month", "year", separator=" ")
-        date = month.then(numbered).otherwise(named) if layout.has("year") else pl.col("month")
-        rows = rows.with_columns(
-            date=pl.when(pl.col("year" if layout.has("year") else "month").is_not_null()).then(date)
-        )
-    dates = rows["date"].drop_nulls().unique()
-    precision: Period = "day"
-    if len(dates) and dates.str.contains(r"^\d{4}$").all():
-        precision = "year"
-    elif len(dates) and (
-        dates.str.contains(r"^\d{4}[-/.]\d\d?$").all()
-        or (layout.has("month") and not layout.has("date", "day"))
-    ):
-        precision = "month"
+    rows, precision = _with_date(layout, rows, options)
+    short = rows["date"].str.contains(_SHORT_YEAR).index_of(True)
+    if short is not None:
+        fix = "If the year comes last, say --date-order day-first or --date-order month-first."
+        raise table.error(f"the date {rows['date'][short]!r} has a two-digit year", rows["line"][short], fix)
     times = [table.times(rows, key, options.date_order) for key in ("date", "end", "birth")]
     rows = rows.with_columns(*times, _ages(table, rows)).rename(
         {"patient": "patient_id", "visit": "visit_id", "date": "time"}
     )
     return Sheet(layout, rows.drop("year", "month", "day"), precision)
+
+
+def _with_date(layout: Layout, rows: pl.DataFrame, options: Options) -> tuple[pl.DataFrame, Period]:
+    """One column of dates as text, and whether they name days, months or years."""
+    if not layout.has("date"):
+        numbered = pl.concat_str("year", "month", "day", separator="-", ignore_nulls=True)
+        named = pl.concat_str("day", "month", "year", separator=" ", ignore_nulls=True)
+        date = pl.when(pl.col("month").str.contains(r"\D")).then(named).otherwise(numbered)
+        rows = rows.with_columns(
+            date=pl.when(pl.col("year").is_not_null()).then(date) if layout.has("year") else "month"
+        )
+    if options.date_order:  # With the order known the year is the last part, and no visit is in the future.
+        rows = rows.with_columns(
+            _by_distinct(rows[key], _with_century(pl.first())) for key in ("date", "end")
+        )
+    dates = rows["date"].drop_nulls().unique()
+    precision: Period = "day"
+    if len(dates) and dates.str.contains(r"^\d{4}$").all():
+        precision = "year"
+    elif len(dates) and dates.str.contains(r"^(\d{4}[-/.]\d\d?|(\d\d?|[A-Za-z]+)[-/. ]\d{4})$").all():
+        precision = "month"
+    spelled = (
+        pl.first()
+        .str.replace(r"^(\d\d?)[-/.](\d{4})$", "$2-$1")
+        .str.replace(r"^([A-Za-z]+[-/. ]\d{4})$", "1 $1")
+    )
+    return rows.with_columns(_by_distinct(rows["date"], spelled)), precision
+
+
+def _with_century(date: pl.Expr) -> pl.Expr:
+    is_past = date.str.extract(_SHORT_YEAR, 2).cast(pl.Int32) <= datetime.now().year % 100 + 1
+    return (
+        pl.when(is_past)
+        .then(date.str.replace(_SHORT_YEAR, "${1}20$2$3"))
+        .otherwise(date.str.replace(_SHORT_YEAR, "${1}19$2$3"))
+    )
 
 
 def _by_distinct(texts: pl.Series, change: pl.Expr) -> pl.Series:
