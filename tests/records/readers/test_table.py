@@ -177,7 +177,8 @@ def test_allergies_active_drugs_and_labs(folder, imported):
             2;2024-01-15;CRP;80;mg/L;<5
             """,
     }
-    patients, _ = imported("table", folder(files))
+    patients, summary = imported("table", folder(files))
+    assert "first order: 1. If they came before it, say --same-day-labs" in summary.notes[-1]
     assert [one["allergies"] for one in patients.values()] == [["sulfamethoxazole", "trimethoprim"], [], None]
     assert (
         patients["1"]["active_medications"]

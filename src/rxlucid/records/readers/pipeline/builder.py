@@ -45,6 +45,7 @@ class Builder:
         self.known_lists: set[PatientList] = set()  # Where no row means none, and not unknown.
         self.orders: Counter[int] = Counter()
         self.visits_opened = 0
+        self.labs_in_doubt = 0  # Dropped only because they have no clock time.
         self._lists_visits = False
         self._entry_numbers: dict[tuple[Any, ...], int] = {}
         self._order_times: list[pl.DataFrame] = []
@@ -120,6 +121,8 @@ class Builder:
         else:
             is_early = pl.when(has_no_clock).then(end_of(time)).otherwise(time) < first
         is_late = pl.col("has_orders") & ~is_early.fill_null(False)
+        is_in_doubt = is_late & (time.is_null() | (has_no_clock & (time.dt.date() == first.dt.date())))
+        self.labs_in_doubt += rows.select(is_in_doubt.sum()).item()
         rows = self.ledger.sift(table, rows.with_columns(because(is_late, Reason.LAB_LATE)))
         self._keep(
             table, self.ledger.sift(table, self._understood(rows, Source.LAB, [*spelled, "result"], read))
