@@ -172,7 +172,7 @@ def _summary(builder: Builder, cohort: Cohort, format_name: str) -> ImportSummar
         notes.append(f"Visits made from dated rows that fall in no listed visit: {builder.visits_opened:,}.")
     if builder.labs_in_doubt:
         notes.append(
-            f"Labs dropped for having no clock time on the day of the first order: {builder.labs_in_doubt:,}. "
+            f"Labs dropped for having no time on the day of the first order: {builder.labs_in_doubt:,}. "
             "If they came before it, say --same-day-labs."
         )
     for count in builder.ledger.tables.values():
