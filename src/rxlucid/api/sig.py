@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from rxlucid.api.sig_engines import Model, engine_stage
 from rxlucid.core.errors import InputError
 from rxlucid.directions.dosage import Cause
 from rxlucid.directions.engine import Result, Span, read_direction, spans, stopped
@@ -15,7 +16,18 @@ from rxlucid.directions.schedule import schedule as schedule_of
 from rxlucid.directions.supply import read_quantity
 from rxlucid.directions.verify import verify
 
-__all__ = ["Order", "Result", "Span", "answer", "as_fhir", "defaults", "named_columns", "simplify", "spans"]
+__all__ = [
+    "Order",
+    "Result",
+    "Span",
+    "answer",
+    "answers",
+    "as_fhir",
+    "defaults",
+    "named_columns",
+    "simplify",
+    "spans",
+]
 
 WEIGHTS = (0.2, 500)  # In kg.
 LONGEST_DRUG = 1000
@@ -36,7 +48,8 @@ def simplify(
     drug_column: str | None = None,
     quantity_column: str | None = None,
     typed_column: str | None = None,
-    engine: str = "rules",
+    engine: str | None = None,
+    model: Model = None,
 ) -> Result | list[Result]:
     """Read one direction or many.
 
@@ -44,16 +57,32 @@ def simplify(
     `pathlib.Path`, a pandas or Polars frame, or any other iterable of those gives a list in the same
     order. `drug`, `locale`, `quantity` and `weight` (in kg) hold wherever a record gives none.
 
+    `engine` is `rules`, `auto` (a translator suggests where the grammar meets unknown words) or `model` (it
+    writes the labels too). `model` is a translator or its folder, and makes `model` the default engine.
+
     >>> simplify("1 tab po bid").text
     'Take 1 tablet by mouth 2 times a day.'
     """
-    usual = defaults(drug, quantity, locale, typed, weight, engine)
-    if isinstance(directions, str):
+    usual = defaults(drug, quantity, locale, typed, weight)
+    if isinstance(directions, str) and engine is None and model is None:
         return answer(Order(directions), usual, schedule)
     columns = named_columns(column, drug_column, quantity_column, typed_column)
-    if isinstance(directions, Mapping):
-        return answer(order_from(directions, columns), usual, schedule)
-    return [answer(order, usual, schedule) for order in _orders(directions, columns)]
+    is_one = isinstance(directions, str | Mapping)
+    orders = [order_from(directions, columns)] if is_one else _orders(directions, columns)
+    results = [result for _, result in answers(orders, usual, schedule, engine, model)]
+    return results[0] if is_one else results
+
+
+def answers(
+    orders: Iterable[Order],
+    usual: Order,
+    schedule: bool = False,
+    engine: str | None = None,
+    model: Model = None,
+) -> Iterator[tuple[Order, Result]]:
+    """Each order with its result, as the engine gives it."""
+    stage = engine_stage(engine, model, lambda order: _checked(order, usual))
+    return stage((order, answer(order, usual, schedule)) for order in orders)
 
 
 def named_columns(
@@ -122,13 +151,8 @@ def defaults(
     locale: str = "us",
     typed: str | None = None,
     weight: float | None = None,
-    engine: str = "rules",
 ) -> Order:
     """What holds for every order that does not say otherwise."""
-    if engine != "rules":
-        raise InputError(
-            f"the engine {engine!r} needs a translator, and this version has none", fix="Use rules."
-        )
     return _checked(Order("", drug, quantity, locale, typed, weight), Order("", locale="us"))
 
 

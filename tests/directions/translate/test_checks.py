@@ -32,7 +32,7 @@ def answer(text, *labels, drug=None, normalise=False, **options):
         ("take 5 ml daily", "Inject 5 mL daily.", ["verb"]),
         ("take 5 ml qam and 10 ml qpm", "Take 5 every morning and 10 mL every evening.", ["unit"]),
         ("1 tab 3 times a week pc", "Take 1 tablet once a week after meals.", ["frequency"]),
-        ("1 tab bid x 2 doses", "Take 1 tablet 2 times a day for 1 dose.", ["duration"]),
+        ("1 tab tid x 2 doses", "Take 1 tablet 3 times a day for 3 doses.", ["duration"]),
         ("1 tab daily", "Take 1 tablet daily. Dispense 1.", ["supply"]),
     ],
 )

@@ -42,7 +42,10 @@ def sig(
     drug_column: Annotated[str | None, _option("The column of drug names.", "NAME")] = None,
     quantity_column: Annotated[str | None, _option("The column of quantities.", "NAME")] = None,
     typed_column: Annotated[str | None, _option("The column of typed labels to verify.", "NAME")] = None,
-    engine: Annotated[str, typer.Option(help="rules.")] = "rules",
+    engine: Annotated[
+        str | None, _option("rules; auto adds a translator's suggestions; model uses its wording.", "NAME")
+    ] = None,
+    model: Annotated[Path | None, _option("A folder from `rxlucid translator train`.", "DIR")] = None,
     output: Annotated[
         Path | None, _option("Write .jsonl, .csv, .xlsx or .txt.", "OUT", "--output", "-o")
     ] = None,
@@ -60,7 +63,7 @@ def sig(
     """
     from contextlib import nullcontext
 
-    from rxlucid.api.sig import Order, answer, defaults, named_columns
+    from rxlucid.api.sig import Order, answers, defaults, named_columns
     from rxlucid.api.sig_files import Tally
     from rxlucid.core.memory import collector_paused
     from rxlucid.directions.orders import Orders, open_orders
@@ -80,11 +83,11 @@ def sig(
         raise InputError("columns are named, but no file is", fix="Add --file.")
     if file and output and file.exists() and output.exists() and output.samefile(file):
         raise InputError("is the input", file=output, fix="Write to another file.")
-    usual = defaults(drug, quantity, locale, verify, weight, engine)
+    usual = defaults(drug, quantity, locale, verify, weight)
     tally = Tally()
     source = open_orders(file, columns) if file else nullcontext(Orders([], iter([Order(text)])))
     with collector_paused(), source as orders:
-        answered = tally.counting((order, answer(order, usual, schedule)) for order in orders.rows)
+        answered = tally.counting(answers(orders.rows, usual, schedule, engine, model))
         if file and sys.stderr.isatty() and (output or not sys.stdout.isatty()):
             answered = _with_progress(answered)
         _write(answered, orders.columns, output, as_json, fhir, one=file is None, schedule=schedule)

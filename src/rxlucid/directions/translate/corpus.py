@@ -18,10 +18,11 @@ from rxlucid.directions.lexicon import lexicon
 from rxlucid.directions.translate import DATA
 from rxlucid.directions.translate.pairs import Pair, source_key, split_of
 from rxlucid.directions.translate.styles import in_style, style_names
-from rxlucid.directions.words import PROSE, kind_of
+from rxlucid.directions.words import kind_of
 
 MOST_PAIRS = 2_000_000
 WITH_DRUG, REORDERED, RUN_TOGETHER, UNPUNCTUATED = 0.5, 0.15, 0.1, 0.3  # Shares of the pairs.
+_COPIED_KINDS = ("BODY", "CONDITION", "DRUG", "NOUN")
 
 # {slot} is a row of phrases.tsv, {@KIND} any spelling of that kind in the lexicon, #2-9 a whole number.
 _BLANK = re.compile(r"\{(@?)(\w+)\}|#(\d+)-(\d+)")
@@ -84,7 +85,7 @@ def _misspelt(source: str, label: str, random: Random) -> tuple[str, str]:
         return source, label
     word = random.choice(words)
     typed, whole = _slip(word, random), rf"\b{word}\b"
-    if kind_of(word, lexicon("us")) in PROSE and len(word) > 5:
+    if kind_of(word, lexicon("us")) in _COPIED_KINDS and len(word) > 5:
         typed = _slip(_slip(typed, random), random)
         label = re.sub(whole, typed, label, count=1)
     elif len(typed) > 5 and random.random() < 0.4:
