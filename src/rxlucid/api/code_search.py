@@ -65,6 +65,8 @@ class CodeSearch:
     def _icd_entries(self, source: Source) -> pl.DataFrame:
         usual = self._vocabulary.usual_icd
         known = [code for code in self._vocabulary.codes if code.source is source and code.is_icd]
+        headings = {code.category for code in known if code.category != code}
+        known = [code for code in known if code not in headings]  # E03.9 is wanted before E03.
         systems = {usual, *(code.system for code in known)}
         titles = pl.scan_parquet(ICD_TITLES).filter(pl.col("system").is_in(systems), source=source.value)
         shape = r"^(E[089]\d\d|...)(.+)$" if usual == "icd9" else r"^(...)(.+)$"

@@ -9,7 +9,7 @@ import orjson
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
-from rxlucid.api.sig import Order, Result, answer, named_columns, spans
+from rxlucid.api.sig import Order, Result, named_columns, spans
 from rxlucid.api.sig_files import write_json, write_results_table
 from rxlucid.directions.orders import open_orders
 from rxlucid.directions.render import amount_text
@@ -85,7 +85,7 @@ class Label:
 
 @dataclass
 class ReadRow:
-    row: Row
+    row: dict[str, Any]  # A Row, to send back to `export`.
     source: str
     status: str
     label: str | None
@@ -100,7 +100,6 @@ class ReadFile:
 
 def directions_routes(engine: Engine) -> APIRouter:
     router = APIRouter(prefix="/v1/sig", tags=["The page"], responses=REFUSALS)
-    usual = engine.usual_order
 
     @router.post("/label", response_model=Label, openapi_extra=takes(Row, DIRECTION))
     async def label(request: Request) -> Response:
@@ -108,8 +107,8 @@ def directions_routes(engine: Engine) -> APIRouter:
 
         def work(body: bytes) -> Response:
             order = parse(Row, body).order()
-            result = answer(order, usual, schedule=True)
-            locale = "uk" if str(order.locale or usual.locale).strip().lower() == "uk" else "us"
+            result = engine.read(order, schedule=True)
+            locale = "uk" if str(order.locale or engine.settings.locale).strip().lower() == "uk" else "us"
             grid = list(map(_grid_row, result.schedule or ()))
             return json_response(Label(result, _pieces(result.source, locale), grid))
 
@@ -120,19 +119,19 @@ def directions_routes(engine: Engine) -> APIRouter:
         """The rows of a file of directions, each with its label or its problems. Nothing is kept."""
         options = options_of(request, OrderFile)
 
-        def read(order: Order) -> dict[str, Any]:
+        def read(order: Order) -> ReadRow:
             order = order._replace(locale=order.locale or options.locale)
-            result = answer(order, usual)
+            result = engine.read(order)
             problems = [problem.message for problem in result.problems]
             row = order._asdict() | {"correction": None}
-            return vars(ReadRow(row, result.source, result.status, result.text, problems))  # type: ignore[arg-type]
+            return ReadRow(row, result.source, result.status, result.text, problems)
 
         def work(body: bytes) -> Response:
             columns = named_columns(options.column, None, None, None)
             with scratch_file(options.kind, body) as path, open_orders(path, columns) as orders:
                 rows = list(islice(orders.rows, limits.DIRECTIONS + 1))
             limits.at_most(limits.DIRECTIONS, len(rows), "directions")
-            content = {"columns": orders.columns, "rows": list(map(read, rows))}
+            content = ReadFile(orders.columns, list(map(read, rows)))
             return Response(result_json(partial(orjson.dumps, content)), media_type=JSON)
 
         return await in_lane(engine, request, work)
@@ -151,7 +150,7 @@ def directions_routes(engine: Engine) -> APIRouter:
             limits.at_most(limits.DIRECTIONS, len(wanted.rows), "directions")
             limits.at_most(limits.SHEET_CELLS, len(wanted.rows) * len(wanted.columns), "cells")
             headers = {"Content-Disposition": f'attachment; filename="labels.{wanted.format}"'}
-            content = result_json(partial(_written, wanted, usual))
+            content = result_json(partial(_written, wanted, engine))
             return Response(content, 200, headers, MEDIA_TYPES[wanted.format])
 
         return await in_lane(engine, request, work)
@@ -159,7 +158,7 @@ def directions_routes(engine: Engine) -> APIRouter:
     return router
 
 
-def _written(wanted: Export, usual: Order) -> bytes:
+def _written(wanted: Export, engine: Engine) -> bytes:
     """The user's own cells stay as they were; a correction gets a column of its own."""
     is_table = bool(wanted.columns) and wanted.format != "jsonl"
     added = "corrected_direction" if wanted.columns else ORIGINAL
@@ -173,7 +172,7 @@ def _written(wanted: Export, usual: Order) -> bytes:
             own[added] = row.correction if wanted.columns else row.text
         if is_table:
             own = {name: None if cell is None else str(cell) for name, cell in own.items()}
-        return order._replace(own=own), answer(order, usual)
+        return order._replace(own=own), engine.read(order)
 
     with scratch_file(wanted.format) as path:
         if wanted.format == "jsonl":

@@ -11,7 +11,7 @@ from pydantic import ConfigDict, Field, NonNegativeInt
 from rxlucid import __version__
 from rxlucid.api import demo
 from rxlucid.api.recommender import Recommender, load, train
-from rxlucid.api.sig import defaults
+from rxlucid.api.sig import Order, Result, answer, defaults
 from rxlucid.api.simulate import simulate
 from rxlucid.core.errors import InputError
 from rxlucid.drugs.alerts import Severity
@@ -76,10 +76,15 @@ class Engine:
     def __init__(self, settings: Settings, recommender: Recommender) -> None:
         self.settings, self.recommender = settings, recommender
         self.is_simulated = recommender.card.simulated
-        self.usual_order = defaults(locale=settings.locale)
+        self._usual_order = defaults(locale=settings.locale)
         self.examples = orjson.loads(EXAMPLES.read_bytes())
         self.lanes = Lanes()
         self.gatherer = Gatherer(self.answer_apart, self.lanes.gathered)
+
+    def read(self, order: Order, schedule: bool = False) -> Result:
+        if not isinstance(order.typed, str | None):
+            order = order._replace(fault=f"the typed label {order.typed!r:.40} is not text")
+        return answer(order, self._usual_order, schedule)
 
     def recommend(self, patients: Sequence[Patient], options: Explaining) -> list[Recommendation]:
         return self.recommender.recommend(
@@ -90,6 +95,6 @@ class Engine:
         """The JSON for patients of different requests, whose ids may be the same."""
         numbered: list[Patient] = [{**one, "patient_id": place} for place, one in enumerate(patients)]
         answers = self.recommend(numbered, options)
-        for answer, patient in zip(answers, patients, strict=True):
-            answer.patient_id = str(patient["patient_id"])
+        for one, patient in zip(answers, patients, strict=True):
+            one.patient_id = str(patient["patient_id"])
         return list(map(orjson.dumps, answers))

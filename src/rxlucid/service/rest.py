@@ -11,7 +11,7 @@ from pydantic import ConfigDict, Field, JsonValue
 from pydantic_core import to_json
 
 from rxlucid.api.check import check as check_list
-from rxlucid.api.sig import Result, answer
+from rxlucid.api.sig import Result
 from rxlucid.api.sig_files import json_line
 from rxlucid.core.errors import InputError
 from rxlucid.directions.orders import order_from
@@ -198,7 +198,7 @@ def _add_check(router: APIRouter, engine: Engine) -> None:
 def _add_sig(router: APIRouter, engine: Engine) -> None:
     def line(record: Any, options: Labelling) -> bytes:
         order = order_from(record, {})
-        result = answer(order, engine.usual_order, options.schedule)
+        result = engine.read(order, options.schedule)
         return result_json(partial(json_line, order, result, options.fhir)).rstrip()
 
     @router.post(

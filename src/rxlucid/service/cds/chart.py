@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from rxlucid.core.errors import InputError
 from rxlucid.drugs.alerts import Unchecked
 from rxlucid.records.readers.fhir.elements import reference_key
 from rxlucid.records.readers.fhir.resources import ORDER
@@ -93,7 +92,7 @@ def is_of_another(resource: Json, patient_id: str) -> bool:
     try:
         key = reference_key(resource.get("subject") or resource.get("patient"), "Patient") or ""
     except (AttributeError, TypeError):
-        raise InputError("a resource's patient is not a Reference") from None
+        return False
     return key.startswith("Patient/") and key != f"Patient/{patient_id}"
 
 
@@ -108,7 +107,7 @@ async def gather_chart(
         try:
             await _fill(chart, key, call.prefetch or {}, access)
             del chart.gaps[key]
-        except (UnreadError, InputError) as error:
+        except UnreadError as error:
             chart.gaps[key] = str(error)
         except (AttributeError, TypeError):
             chart.gaps[key] = "what came is not valid FHIR"

@@ -52,4 +52,8 @@ def _r4_dosage(dosage: Json) -> Json:
     stray = {key: dosage[key] for key in ("doseQuantity", "doseRange") if key in dosage}
     doses = listed(dosage.get("doseAndRate")) + [stray] * bool(stray)
     kept = {key: value for key, value in dosage.items() if key not in stray}
+    timing = dosage.get("timing")
+    if isinstance(timing, dict) and isinstance(timing.get("repeat"), dict):
+        repeat = {key.replace("Units", "Unit"): value for key, value in timing["repeat"].items()}  # DSTU2.
+        kept["timing"] = timing | {"repeat": repeat}
     return kept | {"doseAndRate": doses} if doses else kept

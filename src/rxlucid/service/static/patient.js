@@ -6,6 +6,7 @@ const LISTS = { diagnosis: "diagnoses", procedure: "procedures", lab: "labs", me
 const PHRASES = { medication: "Took ", cooccurrence: "Pairing with ", interaction: "Interaction with " };
 const ACTIVE_STATES = ["Not known: the last visit's drugs are assumed", "Nothing"];
 const REASONS_SHOWN = 6;
+const LEAST_MARKED_SHARE = 0.1; // Of the strongest reason.
 
 let about;
 let choices = []; // What the Patient menu offers.
@@ -74,9 +75,14 @@ function drawLists() {
   statedList(byId("active"), record.active_medications, () => "", ACTIVE_STATES, change("active_medications"));
 }
 
+const chosenReasons = () => chart.answer.medications.find((one) => one.code === chosenDrug)?.reasons ?? [];
+
+/** The least weight that is marked. The strongest reason in favour comes first. */
+const faintest = () => LEAST_MARKED_SHARE * Math.abs(chosenReasons()[0].contribution);
+
 function drawChart() {
-  const reasons = chart.answer.medications.find((one) => one.code === chosenDrug)?.reasons ?? [];
-  const favouring = (start) => reasons.some((one) => one.code?.startsWith(start) && one.contribution > 0);
+  const reasons = chosenReasons();
+  const favouring = (start) => reasons.some((one) => one.code?.startsWith(start) && one.contribution >= faintest());
   byId("sex").classList.toggle("lit", favouring("sex:"));
   const visits = chart.timeline.map((facts, number) => {
     const own = reasons.filter((reason) => reason.visit === number);
@@ -125,7 +131,7 @@ function factChip(fact, number, reasons) {
   const sources = fact.source === "medication" ? Object.keys(PHRASES) : [fact.source];
   const own = reasons.filter((reason) => sources.includes(reason.source) && fact.terms.includes(reason.code));
   const weight = own.reduce((sum, reason) => sum + reason.contribution, 0);
-  const counts = Math.abs(weight) >= 0.05;
+  const counts = own.length > 0 && Math.abs(weight) >= faintest();
   const tone = counts ? (weight > 0 ? "lit" : "against") : "";
   const remove = () =>
     edit(() => {

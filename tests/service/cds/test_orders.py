@@ -1,0 +1,243 @@
+"""order-select and order-sign."""
+
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import rxlucid
+from tests.service.fhir import (
+    actions,
+    allergy,
+    bundle,
+    call,
+    cards,
+    draft,
+    order,
+    post,
+    signing,
+    status,
+)
+
+WARFARIN = order("Coumadin 5 mg tablet", "w")
+
+
+def selecting(selections, *drafts, **chart):
+    request = signing(*drafts, **chart) | {"hook": "order-select"}
+    request["context"]["selections"] = selections
+    return request
+
+
+@pytest.mark.parametrize(
+    ("ordered", "active", "severity", "indicator"),
+    [
+        ("clarithromycin", "simvastatin", "contraindicated", "critical"),
+        ("ibuprofen", "warfarin", "major", "warning"),
+        ("ibuprofen", "lisinopril", "moderate", "info"),
+    ],
+)
+def test_an_interaction_has_the_checkers_grade_and_words(client, ordered, active, severity, indicator):
+    (alert,) = rxlucid.check([ordered, active]).alerts
+    (card,) = cards(client, signing(draft(ordered), active=[order(active)]))
+    assert (alert.severity, card["indicator"]) == (severity, indicator)
+    assert ordered in card["summary"] and active in card["summary"]
+    assert alert.effect in card["detail"] and "not screened" in card["detail"]
+    assert ("overrideReasons" in card) == (indicator != "info")
+    assert [(one["type"], one["resourceId"]) for one in actions([card])] == [
+        ("delete", "MedicationRequest/new")
+    ]
+
+
+def test_allergies_and_duplicates_look_inside_a_combination(client):
+    request = signing(
+        draft("Augmentin 875 mg", "a"),
+        draft("Percocet 5/325", "b"),
+        active=[order("Tylenol")],
+        allergies=[allergy("Penicillin")],
+    )
+    first, second = cards(client, request)
+    assert first["indicator"] == "critical" and "amoxicillin" in first["summary"]
+    assert second["summary"].startswith("Duplicate therapy: acetaminophen")
+
+
+def test_no_guidance_is_200_with_no_cards_and_active_drugs_alone_raise_none(client):
+    assert cards(client, signing(draft("cetirizine"), active=[WARFARIN, order("ibuprofen")])) == []
+    assert cards(client, signing({"resourceType": "ServiceRequest", "id": "x-ray"})) == []
+
+
+def test_the_least_severity_is_a_setting(client_with):
+    request = signing(draft("ibuprofen"), active=[WARFARIN, order("lisinopril")])
+    assert [one["indicator"] for one in cards(client_with(min_severity="Major"), request)] == ["warning"]
+
+
+def test_order_select_advises_on_the_selection_against_the_other_drafts(client):
+    drafts = [draft("warfarin", "1"), draft("ibuprofen", "2"), draft("cetirizine", "3"), draft("", "4")]
+    assert cards(client, selecting(["MedicationRequest/3", "MedicationRequest/4"], *drafts)) == []
+    (card,) = cards(client, selecting(["MedicationRequest/2"], *drafts))
+    assert [one["resourceId"] for one in actions([card])] == ["MedicationRequest/2"]
+    (card,) = cards(client, selecting(["MedicationRequest/9"], *drafts))
+    assert card["summary"] == "Not checked: MedicationRequest/9"
+
+
+def test_order_sign_raises_a_pair_of_drafts_once(client):
+    (card,) = cards(client, signing(draft("warfarin", "1"), draft("ibuprofen", "2")))
+    assert len(card["suggestions"]) == 2
+
+
+def test_an_order_signed_again_or_renewed_is_no_duplicate_of_itself(client):
+    assert cards(client, signing(WARFARIN, active=[WARFARIN])) == []
+    (card,) = cards(client, signing(WARFARIN, active=[WARFARIN, order("naproxen")]))
+    assert "suggestions" not in card
+    renewal = draft("warfarin", priorPrescription={"reference": "MedicationRequest/w"})
+    assert cards(client, signing(renewal, active=[WARFARIN])) == []
+    assert cards(client, signing(draft("warfarin"), active=[WARFARIN]), "duplicate")
+
+
+@pytest.mark.parametrize(
+    ("change", "counts"),
+    [
+        *(({"status": one}, True) for one in ("active", "on-hold", "unknown")),
+        *(({"status": one}, False) for one in ("completed", "stopped", "cancelled", "entered-in-error")),
+        ({"intent": "plan"}, True),
+        ({"doNotPerform": True}, False),
+        ({"modifierExtension": [{"url": "urn:x", "valueBoolean": True}]}, True),
+        ({"subject": {"reference": "urn:uuid:1"}}, True),
+    ],
+)
+def test_which_orders_count_as_taken(client, change, counts):
+    assert bool(cards(client, signing(draft("ibuprofen"), active=[WARFARIN | change]))) == counts
+    assert bool(cards(client, signing(draft("ibuprofen"), WARFARIN | change))) == counts
+
+
+@pytest.mark.parametrize(
+    ("change", "counts"),
+    [
+        ({"verificationStatus": status("unconfirmed")}, True),
+        ({"clinicalStatus": status("inactive")}, True),
+        ({"modifierExtension": [{"url": "urn:x", "valueBoolean": True}]}, True),
+        ({"verificationStatus": status("refuted")}, False),
+        ({"verificationStatus": status("entered-in-error")}, False),
+        ({"code": {"coding": [{"system": "http://snomed.info/sct", "code": "716186003"}]}}, False),
+    ],
+)
+def test_which_allergies_count(client, change, counts):
+    found = cards(client, signing(draft("amoxicillin"), allergies=[allergy("penicillin", **change)]))
+    assert [one["indicator"] for one in found] == ["critical"] * counts
+
+
+def test_a_medication_is_found_contained_in_the_bundle_and_as_a_compound(client):
+    medication = {"resourceType": "Medication", "id": "m", "code": {"text": "ibuprofen"}}
+    compound = {"resourceType": "Medication", "id": "m"} | {
+        "ingredient": [{"itemCodeableConcept": {"text": one}} for one in ("famotidine", "ibuprofen")]
+    }
+    for resources in (
+        [draft("", medicationReference={"reference": "#m"}, contained=[medication])],
+        [draft("", medicationReference={"reference": "Medication/m"}), medication],
+        [draft("", medicationReference={"reference": "Medication/m"}), compound],
+    ):
+        (card,) = cards(client, signing(*resources, active=[WARFARIN]))
+        assert "ibuprofen and warfarin" in card["summary"]
+
+
+RXNORM_ONLY = {"coding": [{"system": "http://www.nlm.nih.gov/research/umls/rxnorm", "code": "855332"}]}
+
+
+@pytest.mark.parametrize(
+    ("request_", "named"),
+    [
+        (signing(draft("Zorblax 5 mg")), "Zorblax 5 mg"),
+        (signing(draft("", medicationCodeableConcept=RXNORM_ONLY)), "rxnorm:855332"),
+        (signing(draft("", medicationReference={"reference": "Medication/gone"})), "Medication/gone"),
+        (signing(draft("")), "order new"),
+        (signing(draft("", medicationCodeableConcept="warfarin")), "order new"),
+        (signing(draft("cetirizine"), active=[order("Zorblax")]), "Zorblax"),
+        (
+            signing(draft("cetirizine"), active=[WARFARIN | {"authoredOn": "last week"}]),
+            "MedicationRequest/w",
+        ),
+        (signing(draft("cetirizine"), allergies=[allergy("zorblax")]), "zorblax"),
+    ],
+)
+def test_what_was_not_identified_gets_a_card(client, request_, named):
+    (card,) = cards(client, request_)
+    assert card["indicator"] == "warning"
+    assert card["summary"].startswith("Not checked") and named in card["summary"]
+
+
+def test_the_plain_direction_is_offered_in_the_whole_order(client):
+    sig = "1-2 tabs po q4-6h prn pain, max 8/day"
+    sent = draft("acetaminophen 325 mg tablet", sig=sig, note=[{"text": "kept"}])
+    (action,) = actions(cards(client, signing(sent)))
+    dosage = {"text": sig, "patientInstruction": rxlucid.simplify(sig).text}
+    assert (action["type"], action["resource"]) == ("update", sent | {"dosageInstruction": [dosage]})
+    assert cards(client, signing(action["resource"])) == []
+
+
+def test_a_loosely_written_order_comes_back_as_valid_r4(client):
+    timing = {"repeat": {"frequency": 2, "period": 1, "periodUnit": "d"}}
+    dose = {"doseQuantity": {"value": 5, "unit": "mL"}}
+    for dosage in ({"doseAndRate": dose}, dose):
+        sent = draft("amoxicillin oral suspension", dosageInstruction=[dosage | {"timing": timing}])
+        (action,) = actions(cards(client, signing(sent | {"category": {"text": "outpatient"}})))
+        assert "5 mL" in action["resource"]["dosageInstruction"][0]["patientInstruction"]
+
+
+@pytest.mark.parametrize(
+    ("drug", "dosage"),
+    [
+        ("lisinopril", {"text": "1 tab po qd bid"}),
+        ("methotrexate 2.5 mg tablet", {"text": "3 tabs po daily"}),
+        ("lisinopril", {"text": "1 tab po daily", "timing": {"code": {"coding": [{"code": "TID"}]}}}),
+    ],
+)
+def test_a_doubtful_direction_is_a_warning_with_no_instruction(client, drug, dosage):
+    (card,) = cards(client, signing(draft(drug, dosageInstruction=[dosage])))
+    assert card["indicator"] == "warning" and "suggestions" not in card
+
+
+def test_users_text_stays_text_and_summaries_stay_short(client):
+    name = "<img src=x> [click](http://a.example) **now**\n# " + "long " * 60
+    (card,) = cards(client, signing(draft(name)))
+    assert len(card["summary"]) == 139
+    assert r"\<img src=x\> \[click\](http\://a.example) \*\*now\*\* \#" in card["detail"]
+
+
+def test_an_order_for_another_patient_is_refused(client):
+    response = post(client, signing(draft("warfarin", subject={"reference": "Patient/p2"})))
+    assert response.status_code == 422 and "another patient" in response.json()["error"]
+
+
+@pytest.mark.parametrize("name", ["order-select-r4", "order-select-dstu2", "order-sign-r4"])
+def test_the_specifications_examples_are_answered(client, shared, name):
+    context = json.loads((shared / "cds-hooks" / f"context-{name}.json").read_text())["context"]
+    request = call(name.rpartition("-")[0], {}) | {"context": context}
+    assert cards(client, request, "not-checked")[0]["summary"] == "Not checked: allergies; active drugs"
+    known = allergy("penicillin", patient={"reference": f"Patient/{context['patientId']}"})
+    request["prefetch"] = {"medications": None, "allergies": bundle(known)}
+    first, direction = cards(client, request)
+    assert first["indicator"] == "critical" and "5 mL" in direction["detail"]
+
+
+_KEYS = st.sampled_from(
+    "id status intent subject text coding code system reference contained medicationReference timing repeat "  # noqa: SIM905
+    "medicationCodeableConcept dosageInstruction doseAndRate route priorPrescription reaction meta".split()
+)
+_VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.sampled_from(["", " ", "warfarin", "#m", "draft"]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(_KEYS, inner, max_size=3),
+    max_leaves=5,
+)
+
+
+@settings(max_examples=150)
+@given(st.dictionaries(_KEYS, _VALUES, max_size=3), st.sampled_from(range(3)))
+def test_one_malformed_resource_never_hides_an_alert_on_the_others(client, damage, place):
+    resources = [draft("cetirizine", "c", sig="1 tab daily"), order("loratadine"), allergy("sulfa")]
+    resources[place] |= damage
+    request = signing(
+        draft("ibuprofen"), resources[0], active=[WARFARIN, resources[1]], allergies=resources[2:]
+    )
+    response = post(client, request)
+    assert response.status_code == 200
+    assert any("ibuprofen and warfarin" in card["summary"] for card in response.json()["cards"])
