@@ -199,3 +199,14 @@ def test_time_grows_no_faster_than_length(piece):
 
     # Eight times the length would take 64 times as long if the time were quadratic.
     assert seconds(LONGEST_DIRECTION) < 24 * seconds(LONGEST_DIRECTION // 8) + 0.005
+
+
+@given(
+    st.sampled_from(["1", "2", "1-2", "half", "1.5", "up to 2", "11"]),
+    st.sampled_from(["bd", "2-3 times a day", "5 times a day", "at 8 am", "on day 1", "daily", ""]),
+    st.sampled_from(["", ", 30 minutes before food", ", 2 hours after exercise", ", 4 hours apart"]),
+)
+def test_two_numerals_never_stand_side_by_side(count, often, tail):
+    result = simplify(f"take {count}, {often}{tail}", locale="uk")
+    assume(result.ok)
+    assert not re.search(r"\d \d", result.text)

@@ -103,3 +103,19 @@ def test_verify(source, typed, fields):
 )
 def test_what_cannot_be_read_is_never_the_same(source, typed):
     assert simplify(source, typed=typed).verification.status == "unchecked"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "10 units at bedtime, increase by 2 units every 3 days",
+        "10 units at bedtime. Increase by 2 units every 3 days. Max 40 units a day",
+        "40 units daily for 7 days then reduce by 5 units every week",
+    ],
+)
+def test_a_titration_ends_in_a_step_with_no_fixed_dose(source):
+    result = simplify(source, quantity="1000 units", schedule=True)
+    assert result.ok
+    assert [(step.sequence, step.dose is None) for step in result.steps] == [(1, False), (2, True)]
+    assert result.open_ended
+    assert (result.daily_dose, result.days_supply, result.schedule) == (None, None, None)

@@ -144,6 +144,7 @@ class Step:
     conditions: tuple[str, ...] = ()
     only: tuple[str, ...] = ()  # The parts that the word "only" restricts.
     notes: tuple[str, ...] = ()
+    apart: bool = False  # Its reason and conditions are its own, and not those of the step beside it.
 
     @property
     def is_optional(self) -> bool:
@@ -156,6 +157,11 @@ class Step:
                 and any(one.startswith(("if ", "when", "only ", "unless ")) for one in self.conditions)
             )
         )
+
+    @property
+    def is_titration(self) -> bool:
+        """Whether it stands for doses that a remark on the step before moves up or down."""
+        return self.verb is None and self.lead is not None
 
     @property
     def is_pause(self) -> bool:

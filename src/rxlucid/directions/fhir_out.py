@@ -170,8 +170,9 @@ def _element(step: Step, dosage: Dosage, label: str, after: list[str]) -> Json:
 def to_fhir(dosage: Dosage) -> list[Json]:
     """`text` is the whole label in each. What FHIR has no field for is in `additionalInstruction`."""
     label, elements = render(dosage), []
-    for place, step in enumerate(dosage.steps):
-        following = dosage.steps[place + 1 : place + 3]
+    steps = [step for step in dosage.steps if not step.is_titration]
+    for place, step in enumerate(steps):
+        following = steps[place + 1 : place + 3]
         after = [
             f"Then stop {duration_text(one.duration)}."
             for one in following[:1]

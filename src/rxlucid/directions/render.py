@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from functools import lru_cache
+from itertools import pairwise
 
 from rxlucid.core.routes import Route, route_table
 from rxlucid.core.units import unit_table
@@ -38,6 +39,7 @@ _SPELLED = (
     "twelve",
 )
 _DAYPART = re.compile(r"(in the|at) (?=morning|afternoon|evening|night)")
+_TOUCHING = re.compile(r" (?<=[0-9] )[0-9]")
 _SAID_BY_SITE = frozenset({Route.OPHTHALMIC, Route.OTIC, Route.NASAL})
 
 
@@ -48,9 +50,13 @@ def _numbers(low: float, high: float, link: str = "to") -> str:
 
 
 def _spelled(low: float, high: float) -> str | None:
-    if not low or low % 1 or high % 1 or high >= len(_SPELLED):
+    if low % 0.5 or high % 0.5 or high >= len(_SPELLED):
         return None
-    return " to ".join(_SPELLED[int(one)] for one in sorted({low, high}))
+    words = [
+        "half" if one == 0.5 else _SPELLED[int(one)] + (" and a half" if one % 1 else "")
+        for one in sorted({low, high} - {0})
+    ]
+    return " to ".join(words) if low else f"up to {words[0]}"
 
 
 def _unit_text(unit: str, count: float) -> str:
@@ -93,7 +99,12 @@ def frequency_text(frequency: Frequency, after_number: bool = False) -> str:
         if times.max == 1
         else f"{_numbers(times.min, times.max)} times"
     )
-    if after_number and times.max > 1 and (spelled := _spelled(times.min, times.max)):
+    if (
+        after_number
+        and times.max > 1
+        and times.min == times.max
+        and (spelled := _spelled(times.min, times.max))
+    ):
         count = "twice" if spelled == "two" else f"{spelled} times"
     return f"{count} {f'a {unit}' if period == ONE and unit in _PERIODLY else every}"
 
@@ -194,9 +205,18 @@ def _clause(step: Step, with_place: bool = True, with_length: bool = True) -> st
     for name in step.only:
         _restrict(parts, name)
     texts = [text for text in parts.values() if text]
-    if bare and len(texts) > 1 and texts[1][0].isdigit() and step.dose:
-        texts[0] = _spelled(step.dose.min, step.dose.max) or f"{texts[0]},"
-    return " ".join(texts).rstrip(",")
+    text = " ".join(texts)
+    return (_with_numerals_apart(texts, step) if _TOUCHING.search(text) else text).rstrip(",")
+
+
+def _with_numerals_apart(texts: list[str], step: Step) -> str:
+    """ "Take 1 30 minutes before" can be read as 130, so the count is spelled out or a comma parts them."""
+    for place, (text, following) in enumerate(pairwise(texts)):
+        if text[-1].isdigit() and following[0].isdigit():
+            is_count = place == 0 and step.dose and text == amount_text(step.dose)
+            spelled = step.dose and is_count and _spelled(step.dose.min, step.dose.max)
+            texts[place] = spelled or f"{text},"
+    return " ".join(texts)
 
 
 def _restrict(parts: dict[str, str], name: str) -> None:
@@ -227,7 +247,7 @@ def _reads_as_one(group: list[Step]) -> bool:
         (step.slots or step.weekdays)
         and (step.verb, step.route, step.site, step.duration, step.as_needed)
         == (first.verb, first.route, first.site, first.duration, first.as_needed)
-        and not (step.lead and step is not first)
+        and not ((step.lead or step.apart) and step is not first)
         and not (step is not group[-1] and (step.notes or step.conditions or step.reason))
         for step in group
     )
@@ -292,8 +312,14 @@ def ending_sentences(dosage: Dosage) -> list[str]:
 def render(dosage: Dosage) -> str:
     steps = dosage.steps
     sentences = list(map(_sentence, dosage.preface))
+    ended = False
     for place, group in enumerate(dosage.sequences() if len(steps) > 1 else [steps]):
-        sentences += _group_sentences(group, place > 0)
+        # "Increase to 4 puffs when sick" may never happen, so it is no "then".
+        is_next = place > 0 and not (
+            group[0].lead in ("increase", "decrease") and group[0].is_optional and not ended
+        )
+        sentences += _group_sentences(group, is_next)
+        ended = group[-1].duration is not None
     if dosage.limits or dosage.supply or dosage.ending or dosage.scale or dosage.afterword:
         sentences += ending_sentences(dosage)
     return " ".join(sentences)

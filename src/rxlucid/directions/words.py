@@ -6,7 +6,7 @@ from collections.abc import Collection
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from rxlucid.core.knowledge import read_rows
+from rxlucid.core.knowledge import listed, read_rows
 from rxlucid.directions.lexicon import DATA, Node, lexicon, longest_match
 
 SHORTEST_TYPO = 5  # qd, qid and qod are one letter apart, so short words are never mended.
@@ -162,8 +162,23 @@ def _endings() -> list[dict[str, str]]:
     return read_rows(DATA / "endings.tsv")
 
 
+@cache
+def _drug_words() -> frozenset[str]:
+    """The one-word names of ingredients, brands and salts."""
+    from rxlucid.drugs import catalog
+
+    entries = (*catalog.ingredients().values(), *catalog.products())
+    names = [
+        name for one in entries for name in (*one.ingredients, *listed(one.other_names), *listed(one.brands))
+    ]
+    names += [row["salt"] for row in read_rows(catalog.DRUG_DATA / "salts.tsv")]
+    return frozenset(name.lower() for name in names if name.isalpha())
+
+
 def derived_kind(word: str, locale: str) -> str | None:
-    """The kind of a word that its ending explains: a disease in -itis, or a form of a known prose word."""
+    """The kind of a drug's name, or of a word that its ending explains: -itis, or a known word's plural."""
+    if len(word) >= SHORTEST_PROSE_TYPO and word in _drug_words():
+        return "DRUG"
     for row in _endings():
         stem = word.removesuffix(row["ending"])
         if stem == word or len(stem) < 3 or not stem.isascii():

@@ -51,7 +51,9 @@ def on_condition(draft: Draft, phrase: Phrase) -> None:
             Cause.CONFLICT, "gives a step both an end and none", draft.given.get(Role.DURATION), phrase
         )
     draft.ends |= opener == "until" or phrase.value == "at first"
-    draft.reading.dosage.open_ended |= draft.link is Role.OR and opener != "until"
+    draft.reading.dosage.open_ended |= (draft.link is Role.OR and opener != "until") or has(
+        phrase.terms, "sliding"
+    )
     if opener == "STANDING" and draft.link is None and draft.last and draft.last.role is Role.DURATION:
         draft.step.conditions = (phrase.value, *draft.step.conditions)  # "for 2 weeks at a time"
         return
@@ -116,9 +118,47 @@ def _restrict_wording(draft: Draft, target: Phrase, forward: bool) -> bool:
     return True
 
 
+def _extends_prose(draft: Draft, last: Phrase, phrase: Phrase) -> bool:
+    """Where the source has no full stop, one is added only before words that plainly start afresh.
+
+    Else "for pain not relieved by rest" and "if dizzy sit down, call us" would each be cut in two.
+    """
+    step, note, dosage = draft.step, phrase.value, draft.reading.dosage
+    is_fragment = draft.link is None and (has(phrase.terms[:1], "no", "is", "but") or note.loose)
+    if last.role is Role.NOTE:
+        in_reach = has(last.terms[:2], "if") or (
+            has(last.terms, "if") and has(phrase.terms[:1], "and", "then")
+        )
+        if (
+            not ((in_reach and not note.loose) or (is_fragment and not last.value.closed))
+            or note.forbids_days
+        ):
+            return False
+        link = "," if draft.link is Role.COMMA else " and" if has(phrase.terms[:1], "and") else ""
+        text = f"{link} {draft.linked(note.text)}"
+        if dosage.afterword:
+            dosage.afterword = (*dosage.afterword[:-1], dosage.afterword[-1] + text)
+        elif step.notes:
+            step.notes = (*step.notes[:-1], step.notes[-1] + text)
+        else:
+            return False
+    elif not (is_fragment and has(phrase.terms[:1], "no", "is", "but", "WORD")) or note.timed:
+        return False
+    elif last.role is Role.REASON and step.reason and not step.conditions:
+        step.reason += f" {note.text}"
+    elif last.role in (Role.REASON, Role.CONDITION) and step.conditions:
+        step.conditions = (*step.conditions[:-1], f"{step.conditions[-1]} {note.text}")
+    else:
+        return False
+    dosage.open_ended |= note.varies
+    return True
+
+
 def _runs_on(draft: Draft, phrase: Phrase) -> bool:
     """A full stop would change "until INR check on Monday" and "stay upright for an hour and do not eat"."""
     step, last, note = draft.step, draft.last, phrase.value
+    if last and draft.link is not Role.FULL_STOP and _extends_prose(draft, last, phrase):
+        return True
     if last is None or note.closed or note.varies or note.forbids_days or not draft.is_timed:
         return False
     if draft.link is None and is_clause(last) and has(phrase.terms[:1], "ADVICE", "CARE") and step.conditions:

@@ -80,6 +80,8 @@ def on_moment(draft: Draft, phrase: Phrase) -> None:
     if (
         (moment.nature == "event" and is_late)
         or (moment.nature == "food" and is_late and is_clause(following))
+        # After the last step's length, it can be about every step.
+        or (moment.nature == "food" and draft.closed and draft.joint is not None)
         or (moment.nature in ("meals", "manner") and ((follows_reason and alone) or draft.in_tail))
         or (
             moment.slot
@@ -147,6 +149,8 @@ def on_duration(draft: Draft, phrase: Phrase) -> None:
 
 
 def on_need(draft: Draft, phrase: Phrase) -> None:
+    if draft.link is Role.FULL_STOP and draft.joint is not None and draft.is_timed:
+        draft.reading.flag(Cause.AMBIGUOUS, "can be about the last step, or about all", phrase)
     if draft.link is None and draft.last and draft.last.role in (Role.NOTE, Role.SUPPLY) and draft.is_timed:
         draft.reading.flag(Cause.AMBIGUOUS, "can be about the dose, or about the remark", draft.last, phrase)
     if (

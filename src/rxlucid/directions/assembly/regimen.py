@@ -64,6 +64,22 @@ def assemble(reading: Reading, medicine: Medicine | None) -> None:
         ]
         named += [one for one in reading.phrases[:1] if one.role is Role.NOTE and has(one.terms[:1], "DRUG")]
         check_named(named, medicine, reading, drafts)
+    if dosage.open_ended:
+        _add_titration(reading, drafts)
+
+
+def _add_titration(reading: Reading, drafts: list[Draft]) -> None:
+    """After "increase by 2 units every 3 days" comes a step whose dose is not fixed."""
+    steps = reading.dosage.steps
+    for draft in reversed(drafts):
+        notes = [one.value for one in draft.phrases if one.role is Role.NOTE and one.value.titrates]
+        if not notes:
+            continue
+        old = draft.step
+        place = sum(step.sequence <= old.sequence for step in steps)
+        for step in steps[place:]:
+            step.sequence += 1
+        steps.insert(place, Step(old.sequence + 1, route=old.route, lead=notes[0].titrates))
 
 
 def _read_whole(reading: Reading, phrases: list[Phrase]) -> None:
@@ -125,6 +141,13 @@ def _carry_over(before: Draft, draft: Draft) -> None:
     old, step = before.step, draft.step
     if not step.how and step.route == old.route:
         step.how = tuple(text for text in old.how if text.startswith("using "))
+    if (
+        step.weekdays
+        and not (step.dose or step.frequency or draft.moments)
+        and old.per_day
+        and old.per_day.max > 1
+    ):
+        draft.reading.flag(Cause.AMBIGUOUS, "does not say how often on those days", *draft.phrases)
     if step.dose is None and Role.WHAT not in draft.given:
         _keep_dose(old, step)
         if not (draft.is_timed or step.as_needed or step.conditions):

@@ -144,8 +144,8 @@ def _are_apart(one: Draft, other: Draft) -> bool:
     if first.site and second.site and first.site != second.site:
         return bool(first.per_day and second.per_day)
     is_extra = second.as_needed and not first.as_needed
-    if other.joint is Role.FULL_STOP and is_extra:
-        return first.per_day is not None
+    if other.joint is Role.FULL_STOP and is_extra:  # With no word for "extra", it can be instead.
+        return first.per_day is not None and any(one.role is Role.ALSO for one in other.phrases)
     if other.joint not in _WORDED and not (
         first.when and second.when and other.joint is Role.COMMA and not first.frequency
     ):
@@ -165,6 +165,9 @@ def _check_side_by_side(group: list[Draft]) -> None:
             return
     if len(group) > 8:
         _flag(Cause.IMPLAUSIBLE, "is too many doses side by side", last)
+    for draft in group[1:]:
+        step = draft.step
+        step.apart = draft.joint in (Role.ALSO, Role.FULL_STOP) and bool(step.conditions or step.reason)
     named = all(draft.step.slots or draft.step.weekdays for draft in group)
     trails = last.step.as_needed and last.joint in (Role.AND, Role.COMMA) and not last.step.lead
     if named and trails and not all(draft.step.as_needed for draft in group):

@@ -75,6 +75,7 @@ class _Occasions:
             texts.append(text)
         elif not names_occasion or last is None:
             texts[-1] += f" and {text}" if link in _JOINED else f" {text}"
+            self.draft.reading.dosage.open_ended |= link in _JOINED and moment.nature == "event"
         elif (same := self._is_same_occasion(last, moment, link)) is None:
             return "can be one dose, or two"
         elif same:

@@ -2,7 +2,9 @@
 
 from importlib import import_module
 
-from rxlucid.directions.grammar.matcher import Phrase, Role, parse
+from rxlucid.directions.grammar.matcher import Phrase, Role, match_rules
+from rxlucid.directions.grammar.sentences import keep_sentences
+from rxlucid.directions.lexicon import Terms
 
 __all__ = ["Phrase", "Role", "parse"]
 
@@ -20,3 +22,8 @@ for _module in (
     "pharmacy",
 ):
     import_module(f"{__name__}.{_module}")
+
+
+def parse(terms: Terms, codes: str, locale: str) -> list[Phrase]:
+    phrases, is_plain = match_rules(terms, codes, locale)
+    return phrases if is_plain else keep_sentences(phrases, locale)

@@ -308,5 +308,5 @@ def _as_form(terms: Terms) -> Meaning:
     return Role.UNIT, terms[-1]
 
 
-plain("please | no_route", Role.COURTESY)
+plain("please | no_route | ^ equals (?=NUMBER COUNT)", Role.COURTESY)
 plain("^ NUMBER (period|close) (?=<VERB>)", Role.COURTESY)  # The number of an item in a list.

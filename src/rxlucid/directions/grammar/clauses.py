@@ -147,6 +147,8 @@ def _condition(terms: Terms) -> Meaning:
 @rule("except (on|for|if|REL)? (the? PERIOD (of|is)?)? <CLAUSE> PERIOD? | on (the|no)? <TOPIC> PERIOD")
 @rule("on the? PERIOD (of|is|with|REL) <CLAUSE>")
 def _on_some_days(terms: Terms) -> Meaning:
+    if terms[-1].kind in ("BODY", "EYE", "MOUTH") and not has(terms, "PERIOD", "if", "REL"):
+        return Role.CONDITION, wording(terms)  # "except on the face"
     return Role.SOME_DAYS, wording(terms)
 
 

@@ -39,7 +39,7 @@ define("FOR", "(for|x|times|for x) (total|the ORDINAL|ORDINAL|the next|a? (next|
 
 @rule("<FOR> UK_SPAN | UK_SPAN (course)?", locale="uk")
 @rule("<FOR> <LENGTH> (total|more|course)? | for (the ORDINAL|ORDINAL|the next|next) PERIOD")
-@rule("(for a|as a|a)? NUMBER PERIOD course | course of <LENGTH>")
+@rule("(for a|as a|a)? NUMBER PERIOD course | course of <LENGTH> | lasting (is|colon|of)? <LENGTH>")
 def _length(terms: Terms) -> Meaning:
     ordinal = first(terms, "ORDINAL")
     if ordinal and ordinal.value != 1:
@@ -193,8 +193,12 @@ def _stop_after(terms: Terms) -> list[Meaning]:
 
 plain("(then|and) (stop|off) (<END> | (?=SUPPLY|QUANTITY|max|mdd|for CONDITION))", Role.ENDING, "stop")
 plain("(then|and)? repeat (the? (cycle|course))? <END>", Role.ENDING, "repeat")
-plain("then (continue (the? ADJ (?=NUMBER))?)? | continue (?! <END>)", Role.THEN)
+plain(
+    "then (continue (the? ADJ (?=NUMBER))?)? | continue (?! <END>|(?<=<MARK> continue) for <LENGTH> <END>)",
+    Role.THEN,
+)
 plain("(?<!<MARK>) continue <END>", Role.CONDITION, "from then on")
+plain("(?<=<MARK>) continue (?= for <LENGTH> <END>)", Role.COURTESY)
 plain("thereafter", Role.CONDITION, "from then on")
 
 

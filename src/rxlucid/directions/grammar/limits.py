@@ -68,8 +68,8 @@ def _caps(terms: Terms, start: int, end: int, days: float | None, scope: str | N
     ]
 
 
-@rule("<MAX> <CEILING> (<WINDOW>|<SCOPE>)? | <MAX> NUMBER (times|x) (<SCOPE>|<END>)")
-@rule("upto (total|a max)? <CEILING> (<WINDOW>|<SCOPE>) | upto NUMBER dose", dosed=True)
+@rule("<MAX> <CEILING> (<WINDOW> (total <END>)?|<SCOPE>)? | <MAX> NUMBER (times|x) (<SCOPE>|<END>)")
+@rule("upto (total|a max)? <CEILING> (<WINDOW> (total <END>)?|<SCOPE>) | upto NUMBER dose", dosed=True)
 @rule(
     "<CEILING> (<WINDOW> max | max <WINDOW> | mdd | max) (?! colon? NUMBER|ONCE|FREQUENCY|dose|of|PERIODLY)",
     dosed=True,

@@ -243,6 +243,7 @@ def _begin_with(code: str, dosed: bool, locale: str) -> list[Rule]:
 
 Plan = list[tuple[Rule | None, int, int]]
 _MARKS = "".join(map(code_of, ("period", "comma", "dash", "open", "close")))
+_BREAK = re.compile(f"[{_MARKS}{''.join(map(code_of, ('colon', 'ADVICE', 'not', 'stop', 'hold')))}]..")
 _NEW_STEP = code_of("then") + code_of("CHANGE")
 
 
@@ -317,8 +318,9 @@ def _stray(terms: Terms) -> DoubtError:
     return DoubtError("known, but with no clear place in the direction", Cause.UNPLACED_WORDS)
 
 
-def parse(terms: Terms, codes: str, locale: str) -> list[Phrase]:
+def match_rules(terms: Terms, codes: str, locale: str) -> tuple[list[Phrase], bool]:
+    """The phrases, and whether they are plainly one sentence with no remark after it."""
     phrases: list[Phrase] = []
     for matched, start, end in _plan(codes, locale):
         phrases += _phrases(matched, terms[start:end])
-    return phrases
+    return phrases, not _BREAK.search(codes)

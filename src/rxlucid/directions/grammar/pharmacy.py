@@ -14,6 +14,12 @@ def _where_to_keep(terms: Terms) -> Meaning:
     return Role.SUPPLY, wording(terms)
 
 
+@rule("(?<=<MARK>) (SUPPLY|QUANTITY) WEEKDAY s? (and WEEKDAY s?)? dose on WEEKDAY <END>")
+def _collected_early(terms: Terms) -> Meaning:
+    """Collect Sunday's dose on Saturday."""
+    return Role.SUPPLY, wording(terms)
+
+
 define("PACKS", "(NUMBER|a) x? (NUMBER x?)? (PERIOD|<ANY_UNIT>|SUPPLY|NOUN|FORM)?")
 define(
     "TO_PHARMACY",
@@ -40,7 +46,7 @@ define(
 )
 @rule(
     """please? (NOUN|ADJ|WORD|<ADVICE>|is|to|if|no|may|the){1,6} (SUPPLY|QUANTITY (?! NUMBER))
-    <TO_PHARMACY> | SUPPLY colon (CODE|<TOPIC>){1,3} | CODE (?<=CONDITION CODE)"""
+    <TO_PHARMACY> | SUPPLY colon (CODE|<TOPIC>){1,3} | (?<=CONDITION|period|open|comma|dash) CODE"""
 )
 def _supply(terms: Terms) -> Meaning:
     if has(terms, "CODE") and not all(

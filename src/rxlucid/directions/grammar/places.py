@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from rxlucid.core.routes import Route
 from rxlucid.directions.dosage import Cause
-from rxlucid.directions.grammar.matcher import DoubtError, Meaning, Role, define, rule
+from rxlucid.directions.grammar.matcher import DoubtError, Meaning, Role, define, fallback, rule
 from rxlucid.directions.grammar.shared import Note, every, has, wording
 from rxlucid.directions.lexicon import Terms
 
@@ -30,6 +30,15 @@ def _route(terms: Terms) -> Meaning:
     ):
         raise DoubtError("is no route", Cause.UNPLACED_WORDS)
     return Role.ROUTE, every(terms, "ROUTE")[0].value
+
+
+@rule("(?<=COUNT comma) ADJ (?=comma)")
+@fallback("(?<=COUNT|comma) ADJ (?= comma|FREQUENCY|PERIODLY|qd|every|ONCE|NUMBER times)")
+def _route_as_adjective(terms: Terms) -> Meaning:
+    """1 spray, nasal, twice a day."""
+    if terms[0].text not in tuple(Route):
+        raise DoubtError("known, but with no clear place in the direction", Cause.UNPLACED_WORDS)
+    return Role.ROUTE, Route(terms[0].text)
 
 
 @rule("(by|via|for|as a?) HOW ROUTE COUNT?")

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from rxlucid.directions.dosage import Cause
 from rxlucid.directions.grammar.matcher import DoubtError, Meaning, Role, define, fallback, rule
-from rxlucid.directions.grammar.shared import Note, every, first, has, wording
+from rxlucid.directions.grammar.shared import Note, direction_of_change, every, first, has, wording
 from rxlucid.directions.lexicon import Terms
 
 _TIMES = ("PERIODLY", "DAYPART", "WEEKDAY", "every", "AMPM")
@@ -145,7 +145,7 @@ def _adjust(terms: Terms) -> Meaning:
 def _titrate(terms: Terms) -> Meaning:
     """Increase by 2 units every 3 days until ..."""
     words = wording(terms[1:] if terms[0].kind == "and" else terms).replace("no more than", "to a maximum of")
-    return Role.NOTE, Note(words, varies=True)
+    return Role.NOTE, Note(words, varies=True, titrates=direction_of_change(terms))
 
 
 define(

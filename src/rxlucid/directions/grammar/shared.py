@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import NamedTuple
 
 from rxlucid.core.units import unit_table
@@ -52,10 +53,14 @@ class Note(NamedTuple):
     forbids_days: bool = False  # "Not every night" can only go with a dose as needed.
     varies: bool = False  # It lets the dose or its timing change.
     loose: bool = False  # It has no word that marks it as a remark.
+    titrates: str | None = None  # "increase" or "decrease", where it moves the dose step by step.
 
 
 def first(terms: Terms, *kinds: str) -> Term | None:
-    return next((term for term in terms if term.kind in kinds), None)
+    for term in terms:
+        if term.kind in kinds:
+            return term
+    return None
 
 
 def every(terms: Terms, *kinds: str) -> list[Term]:
@@ -82,6 +87,13 @@ def wording(terms: Iterable[Term]) -> str:
         number = term.value if term.kind == "NUMBER" else None
         one = term.text in ("1", "a", "an", "every", "each", "per", "/")
     return re.sub(r" ?/ ?| ([,:)%])|(\() ", lambda match: match[1] or match[2] or "/", " ".join(words))
+
+
+def direction_of_change(terms: Terms) -> str | None:
+    """Which way "increase by 2 units" moves the dose; None where the words hold no such change."""
+    change = first(terms, "CHANGE", "reduce")
+    by_amount = any(term.kind == "by" and after.kind == "NUMBER" for term, after in pairwise(terms))
+    return (change.value or "decrease") if change and by_amount else None
 
 
 def counted(term: Term) -> Range:
