@@ -33,6 +33,8 @@ def answer(text, *labels, drug=None, normalise=False, **options):
         ("take 5 ml qam and 10 ml qpm", "Take 5 every morning and 10 mL every evening.", ["unit"]),
         ("1 tab 3 times a week pc", "Take 1 tablet once a week after meals.", ["frequency"]),
         ("1 tab tid x 2 doses", "Take 1 tablet 3 times a day for 3 doses.", ["duration"]),
+        ("1 tab daily", "Take a tablet daily.", []),
+        ("1 tab daily", "Take a tablets daily.", ["unit"]),
         ("1 tab daily", "Take 1 tablet daily. Dispense 1.", ["supply"]),
     ],
 )

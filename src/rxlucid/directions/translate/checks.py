@@ -4,7 +4,7 @@ from rxlucid.directions.compare import Difference, differences
 from rxlucid.directions.dosage import ONE, Cause, Duration, Range, Step
 from rxlucid.directions.engine import Result
 from rxlucid.directions.grammar import Role, parse
-from rxlucid.directions.lexicon import Number
+from rxlucid.directions.lexicon import Number, Terms
 from rxlucid.directions.render import render
 from rxlucid.directions.scanner import scan
 
@@ -76,16 +76,22 @@ def _beyond_the_dosage(source: Result, label: Result) -> list[str]:
         changed.append("duration")
     if not set(label.supply) <= set(source.supply):  # A label may leave out a note to the pharmacy.
         changed.append("supply")
-    if all(step.dose.unit for step in source.steps if step.dose) and _has_bare_dose(label.source):
+    if all(step.dose.unit for step in source.steps if step.dose) and _has_unclear_dose(label.source):
         changed.append("unit")
     return changed
 
 
-def _has_bare_dose(label: str) -> bool:
-    """The grammar lends "12.5 in the morning" the unit of the "5 mL" beside it; a patient may not."""
-    phrases = parse(*scan(label, "us"), "us")  # A bare number is the same in every locale.
-    doses = ([term.kind for term in phrase.terms] for phrase in phrases if phrase.role is Role.DOSE)
-    return any("NUMBER" in kinds and _UNIT_KINDS.isdisjoint(kinds) for kinds in doses)
+def _has_unclear_dose(label: str) -> bool:
+    phrases = parse(*scan(label, "us"), "us")  # These faults are the same in every locale.
+    return any(_is_unclear(phrase.terms) for phrase in phrases if phrase.role is Role.DOSE)
+
+
+def _is_unclear(dose: Terms) -> bool:
+    """The grammar lends a bare "12.5" its neighbour's unit and reads "a puffs" as 1; a patient may not."""
+    kinds = {term.kind for term in dose}
+    if "NUMBER" in kinds:
+        return _UNIT_KINDS.isdisjoint(kinds)
+    return "a" in kinds and any(term.kind == "COUNT" and term.text != term.value for term in dose)
 
 
 def only_unknown_words(result: Result) -> bool:
