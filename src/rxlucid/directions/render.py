@@ -249,6 +249,7 @@ def _reads_as_one(group: list[Step]) -> bool:
         == (first.verb, first.route, first.site, first.duration, first.as_needed)
         and not ((step.lead or step.apart) and step is not first)
         and not (step is not group[-1] and (step.notes or step.conditions or step.reason))
+        and not (step is not group[-1] and len(step.weekdays) == len(WEEK) - 1)  # "except on Sunday and ..."
         for step in group
     )
 
@@ -270,7 +271,8 @@ def _group_sentences(group: list[Step], follows: bool) -> list[str]:
         return [f"{_opening(first, follows, False)} {_listed(clauses)}.", *map(_sentence, group[-1].notes)]
     sentences = []
     for step in group:
-        opening = _opening(step, follows and step is first, step is not first)
+        on_other_days = step.weekdays and first.weekdays and set(step.weekdays).isdisjoint(first.weekdays)
+        opening = _opening(step, follows and step is first, step is not first and not on_other_days)
         sentences += [f"{opening} {_clause(step)}".rstrip() + ".", *map(_sentence, step.notes)]
     return sentences
 
@@ -315,11 +317,9 @@ def render(dosage: Dosage) -> str:
     ended = False
     for place, group in enumerate(dosage.sequences() if len(steps) > 1 else [steps]):
         # "Increase to 4 puffs when sick" may never happen, so it is no "then".
-        is_next = place > 0 and not (
-            group[0].lead in ("increase", "decrease") and group[0].is_optional and not ended
-        )
+        is_next = place > 0 and (ended or group[0].lead not in ("increase", "decrease"))
         sentences += _group_sentences(group, is_next)
-        ended = group[-1].duration is not None
+        ended = group[-1].days is not None or bool(group[-1].conditions)
     if dosage.limits or dosage.supply or dosage.ending or dosage.scale or dosage.afterword:
         sentences += ending_sentences(dosage)
     return " ".join(sentences)

@@ -252,5 +252,7 @@ def _best_verb(step: Step, form_verb: str | None) -> str:
         return by_route
     if count and not verb_table()[count.verb].general:
         return count.verb
+    if not (step.verb or form_verb or by_route) and any(text.startswith("using ") for text in step.how):
+        return "use"
     is_bare_count = step.dose is not None and unit is None and not (step.site or step.route or step.how)
     return step.verb or form_verb or by_route or (count.verb if count else "take" if is_bare_count else "use")

@@ -108,6 +108,8 @@ def _check_link(draft: Draft, phrase: Phrase) -> None:
         and draft.moments
     ):
         draft.reading.flag(Cause.AMBIGUOUS, "can be when it is taken, or when it is supplied", last, phrase)
+    elif role is Role.LIMIT and link is None and is_clause(last) and _follows_mark(draft):
+        draft.reading.flag(Cause.AMBIGUOUS, "can be about the dose, or only about the ceiling", last, phrase)
     elif link is Role.OR and (role not in _AFTER_OR or last.role is Role.NOTE):
         draft.reading.flag(Cause.AMBIGUOUS, "offers a choice of two directions", last, phrase)
     elif link in (Role.AND, Role.ALSO) and role not in _AFTER_AND and last.role is not Role.NOTE:
@@ -149,6 +151,11 @@ def _check_scope(draft: Draft, phrase: Phrase) -> None:
     elif link in (Role.FULL_STOP, Role.COMMA) and role in _SCOPING and draft.is_timed and not draft.opener:
         is_manner = role is Role.MOMENT and phrase.value.nature in ("food", "manner")
         draft.opener, draft.opener_link = None if is_manner else phrase, link
+
+
+def _follows_mark(draft: Draft) -> bool:
+    """Whether a mark stands before the phrase that was read last."""
+    return draft.position > 2 and draft.phrases[draft.position - 3].role in (Role.COMMA, Role.FULL_STOP)
 
 
 def _continues_clause(draft: Draft, phrase: Phrase) -> bool:

@@ -7,6 +7,7 @@ from rxlucid.directions.assembly.fill_prose import on_reason
 from rxlucid.directions.dosage import (
     Cause,
     Equivalent,
+    Step,
 )
 from rxlucid.directions.grammar import Phrase, Role
 from rxlucid.directions.grammar.shared import has, wording
@@ -24,7 +25,10 @@ def on_verb(draft: Draft, phrase: Phrase) -> None:
     if draft.link is Role.OR:
         _other_use(draft, phrase)
         return
-    if (step.verb or step.route) and draft.is_timed and _second_instruction(draft, phrase):
+    if (step.verb or step.route or step.reason) and draft.is_timed and _second_instruction(draft, phrase):
+        return
+    if draft.link and draft.is_timed and verb.startswith("rinse") and _is_inhaled(step):
+        draft.add_note(verb)  # It is the mouth that is rinsed, and not the dose.
         return
     joined = draft.link is Role.AND and draft.last is not None and draft.last.role is not Role.NOTE
     if step.verb and verb != step.verb and joined and not draft.is_timed:
@@ -35,6 +39,10 @@ def on_verb(draft: Draft, phrase: Phrase) -> None:
         step.verb = verb
     elif verb != step.verb and not verb_table()[verb].general:
         draft.clash(phrase)
+
+
+def _is_inhaled(step: Step) -> bool:
+    return step.verb == "inhale" or (step.dose is not None and step.dose.unit in ("puff", "inhalation"))
 
 
 def _other_use(draft: Draft, phrase: Phrase) -> None:
@@ -70,7 +78,7 @@ def _second_instruction(draft: Draft, phrase: Phrase) -> bool:
         return False
     also = "also " if draft.link in WORDED_LINKS else ""
     draft.add_note(f"{also}{phrase.value} {wording(term for one in rest for term in one.terms)}")
-    draft.reading.dosage.open_ended |= "event" in natures
+    draft.reading.dosage.open_ended |= "event" in natures and not has(rest[0].terms[:1], "with")
     draft.position = end
     return True
 
@@ -139,6 +147,15 @@ def on_unit(draft: Draft, phrase: Phrase) -> None:
         draft.given[Role.VERB] = phrase
     elif unit in ("inhalation", "injection") and step.dose and step.dose.unit not in (None, unit):
         draft.set_route(Phrase(Role.ROUTE, Route.INHALED if unit == "inhalation" else Route.INJECTION, ()))
+    elif (
+        draft.link is None
+        and draft.last
+        and has(draft.last.terms[-1:], "NOUN", "ADJ", "DRUG")
+        and not step.dose
+    ):
+        draft.reading.flag(
+            Cause.AMBIGUOUS, "can be what is given, or part of the words before", draft.last, phrase
+        )
     elif draft.form and draft.form.value.value != unit:
         draft.clash(phrase)
     else:

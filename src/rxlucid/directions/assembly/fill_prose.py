@@ -36,7 +36,7 @@ def on_reason(draft: Draft, phrase: Phrase) -> None:
         return
     if step.reason and draft.last and draft.last.role is Role.REASON and not draft.in_tail:
         step.reason += f" {draft.linked(text)}"
-    elif step.reason or draft.in_tail or draft.link is Role.OR:
+    elif step.reason or draft.in_tail or (draft.link in WORDED_LINKS and draft.last):
         draft.add_condition(draft.linked(text))
     else:
         step.reason = text
@@ -54,6 +54,8 @@ def on_condition(draft: Draft, phrase: Phrase) -> None:
     draft.reading.dosage.open_ended |= (draft.link is Role.OR and opener != "until") or has(
         phrase.terms, "sliding"
     )
+    draft.reading.dosage.open_ended |= draft.link is Role.AND and opener == "if" and not draft.in_tail
+    draft.reading.dosage.open_ended |= phrase.value.startswith("or ")
     if opener == "STANDING" and draft.link is None and draft.last and draft.last.role is Role.DURATION:
         draft.step.conditions = (phrase.value, *draft.step.conditions)  # "for 2 weeks at a time"
         return
@@ -126,9 +128,7 @@ def _extends_prose(draft: Draft, last: Phrase, phrase: Phrase) -> bool:
     step, note, dosage = draft.step, phrase.value, draft.reading.dosage
     is_fragment = draft.link is None and (has(phrase.terms[:1], "no", "is", "but") or note.loose)
     if last.role is Role.NOTE:
-        in_reach = has(last.terms[:2], "if") or (
-            has(last.terms, "if") and has(phrase.terms[:1], "and", "then")
-        )
+        in_reach = has(last.terms, "if")
         if (
             not ((in_reach and not note.loose) or (is_fragment and not last.value.closed))
             or note.forbids_days
@@ -142,7 +142,14 @@ def _extends_prose(draft: Draft, last: Phrase, phrase: Phrase) -> bool:
             step.notes = (*step.notes[:-1], step.notes[-1] + text)
         else:
             return False
-    elif not (is_fragment and has(phrase.terms[:1], "no", "is", "but", "WORD")) or note.timed:
+    elif draft.link is None and has(last.terms[:1], "if") and note.varies and step.conditions:
+        step.conditions = (*step.conditions[:-1], f"{step.conditions[-1]} {note.text}")
+    elif last.role is Role.NEED and is_fragment and not (step.reason or note.timed):
+        if note.loose and has(phrase.terms, "COMPARE", "CONDITION"):
+            step.reason = f"for {note.text}"
+        else:
+            draft.add_condition(note.text)
+    elif not is_fragment or note.timed:
         return False
     elif last.role is Role.REASON and step.reason and not step.conditions:
         step.reason += f" {note.text}"
@@ -177,7 +184,7 @@ def on_note(draft: Draft, phrase: Phrase) -> None:
         return
     if draft.link is None and draft.last and len(phrase.terms) == 1 and not (note.closed or note.loose):
         draft.reading.flag(Cause.UNPLACED_WORDS, "known, but with no clear place in the direction", phrase)
-    if note.lasts and draft.link in (None, Role.AND) and draft.last and not draft.step.duration:
+    if note.lasts and draft.link in (None, Role.AND) and draft.is_timed and not draft.step.duration:
         draft.reading.flag(
             Cause.AMBIGUOUS, "can say how long the doses last, or how long the advice does", phrase
         )
@@ -199,7 +206,11 @@ def on_note(draft: Draft, phrase: Phrase) -> None:
             draft.add_manner(draft.linked(note.text))
             return
         draft.reading.flag(Cause.UNPLACED_WORDS, "is joined to nothing of its kind", phrase)
-    is_heading = draft.last is None and (following := draft.peek()) is not None and following.role in LINKS
+    is_heading = (
+        draft.last is None
+        and (following := draft.peek()) is not None
+        and (following.role in LINKS or (following.role is Role.VERB and has(phrase.terms[-1:], "NOUN")))
+    )
     if (
         note.loose
         and not draft.link
@@ -216,6 +227,9 @@ def on_note(draft: Draft, phrase: Phrase) -> None:
 
 
 def on_supply(draft: Draft, phrase: Phrase) -> None:
+    last = draft.last
+    if last and last.role is Role.DOSE and draft.link is None and has(last.terms[-1:], "NUMBER"):
+        draft.reading.flag(Cause.AMBIGUOUS, "can be the dose, or the quantity to supply", last, phrase)
     if not (draft.is_timed or draft.step.as_needed or draft.step.conditions) and has(
         phrase.terms, "PERIODLY", "WEEKDAY", "every"
     ):
@@ -230,6 +244,8 @@ def on_trailing(draft: Draft, phrase: Phrase) -> None:
         step.notes = (*step.notes[:-1], f"{step.notes[-1]} {phrase.value}")
     elif last is Role.REASON and step.reason and not step.conditions:
         step.reason += f" {phrase.value}"
+    elif last is Role.LIMIT and phrase.terms[0].text == "including":
+        draft.add_note(phrase.value)
     elif (
         (last in _BEFORE_LOOSE_REMARK - {Role.NOTE} or draft.link is Role.AND)
         and (draft.is_timed or step.as_needed or step.conditions)

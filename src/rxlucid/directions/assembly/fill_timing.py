@@ -78,7 +78,7 @@ def on_moment(draft: Draft, phrase: Phrase) -> None:
     following = draft.peek()
     alone = following is None or following.role not in (Role.AND, Role.MOMENT, Role.COMMA, Role.OR)
     if (
-        (moment.nature == "event" and is_late)
+        (moment.nature == "event" and (is_late or (draft.link in WORDED_LINKS and not draft.is_timed)))
         or (moment.nature == "food" and is_late and is_clause(following))
         # After the last step's length, it can be about every step.
         or (moment.nature == "food" and draft.closed and draft.joint is not None)
@@ -166,7 +166,7 @@ def on_need(draft: Draft, phrase: Phrase) -> None:
     if draft.link in WORDED_LINKS and draft.last and draft.is_timed:
         draft.step.need_link = WORDED_LINKS[draft.link]
         draft.reading.dosage.open_ended = True
-    elif draft.link in WORDED_LINKS and draft.last and draft.last.role is Role.CONDITION:
+    elif draft.link in WORDED_LINKS and draft.last and draft.last.role in (Role.CONDITION, Role.HOW):
         draft.add_condition(draft.linked("as needed"))
         return
     elif draft.link is Role.OR:

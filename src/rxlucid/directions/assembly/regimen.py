@@ -149,7 +149,10 @@ def _carry_over(before: Draft, draft: Draft) -> None:
     ):
         draft.reading.flag(Cause.AMBIGUOUS, "does not say how often on those days", *draft.phrases)
     if step.dose is None and Role.WHAT not in draft.given:
-        _keep_dose(old, step)
+        # "Then as directed" leaves the dose to someone else.
+        is_referred = any(has(one.terms[:1], "DIRECTED", "according", "per") for one in draft.phrases)
+        if draft.is_timed or step.as_needed or not is_referred:
+            _keep_dose(old, step)
         if not (draft.is_timed or step.as_needed or step.conditions):
             draft.reading.flag(Cause.INCOMPLETE, "gives no dose and no schedule", *draft.phrases)
     elif draft.joint is not Role.THEN and not (

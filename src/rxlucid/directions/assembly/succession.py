@@ -165,6 +165,12 @@ def _check_side_by_side(group: list[Draft]) -> None:
             return
     if len(group) > 8:
         _flag(Cause.IMPLAUSIBLE, "is too many doses side by side", last)
+    usual, days = group[0].step, group[0].given.get(Role.WEEKDAYS)
+    is_frequent = len(usual.slots) > 1 or (usual.frequency and usual.frequency.per_day.max > 1)
+    if days and days.value == OTHER_DAYS and is_frequent and not last.step.frequency:
+        _flag(Cause.AMBIGUOUS, "does not say how often on those days", *group)
+    elif days and days.value == OTHER_DAYS and not last.step.when:
+        last.step.when, last.step.slots = usual.when, usual.slots
     for draft in group[1:]:
         step = draft.step
         step.apart = draft.joint in (Role.ALSO, Role.FULL_STOP) and bool(step.conditions or step.reason)

@@ -112,6 +112,11 @@ def _extra(terms: Terms) -> list[Meaning]:
     return [(Role.ALSO, None), _simple(terms)]
 
 
+@rule("(?<=take) all NUMBER COUNT", doses=True)
+def _all_of_them(terms: Terms) -> Meaning:
+    return _simple(terms)
+
+
 @rule("NUMBER may (?= ROUTE|FREQUENCY|PERIODLY|ONCE|NUMBER times|every|at|with)", dosed=False, doses=True)
 def _can(terms: Terms) -> Meaning:
     if terms[1].text != "can":

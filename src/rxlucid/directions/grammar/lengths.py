@@ -88,7 +88,7 @@ plain("single", Role.DURATION, Length(SINGLE_DOSE, "single"))
     """(on|for) PERIOD NUMBER (comma NUMBER){0,6} comma? and NUMBER
     (?! <ANY_UNIT>|PERIODLY|FREQUENCY|on|at|in|DAYPART|PERIOD|every|ONCE|NUMBER)"""
 )
-@rule("(on|in|for|from)? (the? ORDINAL PERIOD|PERIOD NUMBER) (and? thereafter|plus (?=colon))?")
+@rule("(on|in|for|from)? (the? ORDINAL PERIOD|PERIOD NUMBER) (and? thereafter|(plus|and REL) (?=colon))?")
 def _numbered(terms: Terms) -> Meaning:
     """On day 1; days 2 to 5; the second week."""
     unit = every(terms, "PERIOD", "d")[0].value
@@ -98,10 +98,11 @@ def _numbered(terms: Terms) -> Meaning:
     if (
         unit not in ("day", "week", "month")
         or low > high
+        or any(term.text != "after" for term in every(terms, "REL"))
         or (has(terms, "and") and [end.max for end in ends] != list(range(int(low), int(high) + 1)))
     ):
         raise DoubtError("is no run of days or weeks", Cause.UNPLACED_WORDS)
-    if (terms[0].kind == "from" or has(terms, "thereafter", "plus")) and low == high:
+    if (terms[0].kind == "from" or has(terms, "thereafter", "plus", "REL")) and low == high:
         return Role.DURATION, Length(Duration(0, 0, unit, int(low)), "from")
     return Role.DURATION, Length(Duration(high - low + 1, high - low + 1, unit, int(low)))
 
@@ -198,7 +199,7 @@ plain(
     Role.THEN,
 )
 plain("(?<!<MARK>) continue <END>", Role.CONDITION, "from then on")
-plain("(?<=<MARK>) continue (?= for <LENGTH> <END>)", Role.COURTESY)
+plain("((?<=<MARK>) | and) continue (?= for <LENGTH> <END>)", Role.COURTESY)
 plain("thereafter", Role.CONDITION, "from then on")
 
 

@@ -111,6 +111,26 @@ def _most_days(terms: Terms) -> Meaning:
     return Role.NOTE, Note(wording(terms).replace("/", " a "), closed=True, forbids_days=not counts_hours)
 
 
+@rule("max <CEILING> <WINDOW> comma? (or|and) NUMBER PERIOD (a|per|slash) PERIOD")
+@rule("<MAX> <CEILING> <WINDOW> comma? or with <COUNTED> <TOPIC>")
+def _ceiling_and_prohibition(terms: Terms) -> list[Meaning]:
+    """No more than 8 a day, or with other paracetamol products."""
+    split = next(place for place, term in enumerate(terms) if term.kind in ("or", "and"))
+    ceiling, rest = (
+        _ceiling(tuple(term for term in terms[:split] if term.kind != "comma")),
+        terms[split + 1 :],
+    )
+    if rest[0].kind == "with":
+        return [*ceiling, (Role.NOTE, Note(f"do not take {wording(rest)}", closed=True))]
+    return [*ceiling, _most_days((terms[0], *rest))]
+
+
+@rule("max NUMBER UNIT of? total? DRUG (from all NOUN)? <WINDOW> (from all NOUN)?")
+def _ceiling_of_an_ingredient(terms: Terms) -> Meaning:
+    """It counts other products too, so no daily dose follows from it."""
+    return Role.NOTE, Note(wording(terms).replace("/", " a "), closed=True, varies=True)
+
+
 @rule("not <VERB> COMPARE <CEILING> <WINDOW> | not COMPARE <CEILING> <WINDOW>")
 def _not_more_than(terms: Terms) -> list[Meaning]:
     if every(terms, "COMPARE")[0].value != "above":

@@ -65,10 +65,12 @@ def _opens_with_period(terms: Terms) -> bool:
 
 
 def _offset_moment(terms: Terms, nature: str, slot: str | None = None) -> Meaning:
-    """In "1 1/2 hour before" and "1-30 minutes before", the first number may be the dose."""
+    """In "1 1/2 hour before", "one half hour before" and "1-30 minutes before", a dose may hide."""
     number = terms[0].value if terms[0].kind == "NUMBER" else None
     may_hide_dose = number is not None and (
-        number.style in ("mixed", "dashed") or number.max > 4 * number.min
+        number.style in ("mixed", "dashed")
+        or number.max > 4 * number.min
+        or (number.max < 1 and terms[0].width > 1)
     )
     return Role.MOMENT, Moment(wording(terms), nature, slot, may_hide_dose=may_hide_dose)
 
@@ -81,7 +83,8 @@ def _with_tea(terms: Terms) -> Meaning:
 @rule(
     """(<AROUND>|<WITHIN>) (a|the|<EVERY>|all|ORDINAL|ADJ|SIDE){0,3} (MEAL|MEALS|FOOD|DAYPART|tea)
     (of the PERIOD | (?<=MEAL|MEALS|FOOD) WORD (?=NOUN) NOUN
-    | (?<=FOOD|MEAL|MEALS) (or|and) all? (other (NOUN|COUNT)|NOUN <END>))?"""
+    | (?<=FOOD|MEAL|MEALS) (or|and) all? (other (NOUN|COUNT)|NOUN <END>)
+    | (?<=FOOD) comma? (VERB|DRINK) comma? (or|and) all? other (NOUN|COUNT))?"""
 )
 def _around_meal(terms: Terms) -> Meaning | list[Meaning]:
     if _opens_with_period(terms):  # "2 a day after meals"
@@ -136,8 +139,9 @@ define("COUNTED", "(a|the|<EVERY>|all|other|ORDINAL|next|extra){0,3}")
     (<TOPIC>|<VERB>|dose (of <TOPIC>)?|<ADVICE> (?= <END>)) (?<!take)"""
 )
 @rule(
-    """NUMBER PERIOD REL <END> | <EVERY> ADJ? NOUN | (on|in)? the? (DAYPART|PERIOD)
-    ((REL|of) <COUNTED> <TOPIC>|of (?= and|<END>))"""
+    """NUMBER PERIOD REL <END> | atleast NUMBER PERIOD from <COUNTED> <TOPIC> | <EVERY> ADJ? NOUN
+    | (on|in)? the? (DAYPART|PERIOD)
+    ((REL|of) <COUNTED> <TOPIC>|(of|REL) (?= and|<END>))"""
 )
 def _event(terms: Terms) -> Meaning:
     if _opens_with_period(terms):

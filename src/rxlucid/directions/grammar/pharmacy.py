@@ -41,7 +41,7 @@ define(
     | <AFTER_TIMING> PERIODLY (QUANTITY (?! NUMBER)|SUPPLY) <TO_PHARMACY>"""
 )
 @rule(
-    """(x? NUMBER x? (?=SUPPLY (<END>|<SPAN>)))? SUPPLY <TO_PHARMACY>
+    """(x? NUMBER x? (?=SUPPLY (<END>|<SPAN>|DIRECTED)))? SUPPLY <TO_PHARMACY>
     | (in|for|via|no|not|if|as|to|on) (a|the|no|is)? PERIODLY? SUPPLY <TO_PHARMACY>"""
 )
 @rule(
@@ -50,7 +50,7 @@ define(
 )
 def _supply(terms: Terms) -> Meaning:
     if has(terms, "CODE") and not all(
-        term.text[0].isalpha() or len(term.text) > 5 for term in every(terms, "CODE")
+        term.text[0].isalpha() or len(term.text) > 5 or "/" in term.text for term in every(terms, "CODE")
     ):
         raise DoubtError("is a number with no clear meaning", Cause.UNPLACED_WORDS)
     refill = first(terms, "REFILL")

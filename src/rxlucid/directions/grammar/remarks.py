@@ -182,16 +182,17 @@ def _with_another_strength(terms: Terms) -> Meaning:
         raise DoubtError("is a second amount", Cause.UNPLACED_WORDS)
     if not has(terms, "COUNT", "dose", "DRUG", "total") and terms[-1].value not in ("mg", "mcg"):
         raise DoubtError("is a second amount", Cause.UNPLACED_WORDS)
-    return Role.COMPANION, wording(terms[terms.index(link) :])
+    return Role.COMPANION, re.sub(r",? total (?=.)", ", total ", wording(terms[terms.index(link) :]))
 
 
+@rule("may? alternate with DRUG (or DRUG)? <END> | ^ CHANGE (?=colon)")
 @rule("(?<=period) next dose is? WORD? (today|on? WEEKDAY|on? <DATE>|in <SPAN>) <END>")
 @rule(
     "replaces (the|a)? (ADJ|DRUG){0,2} NUMBER UNIT (COUNT|dose)? | NUMBER PERIOD CHANGE (<END>|(?=QUANTITY))"
 )
 def _about_another_dose(terms: Terms) -> Meaning:
     """Replaces her 30 mg dose; 6 day taper."""
-    return Role.NOTE, Note(wording(terms), closed=True, varies=has(terms, "CHANGE"))
+    return Role.NOTE, Note(wording(terms), closed=True, varies=has(terms[1:], "CHANGE"))
 
 
 @rule(

@@ -42,6 +42,26 @@ _SCHEDULE = ("FREQUENCY", "PERIODLY", "hourly", "every", "times", "alternate", "
 _GIVES = ("take", "apply", "VERB", "dose", "COUNT", "continue", "ROUTE")
 _VARIES = ("CHANGE", "reduce", "double", "extra", "more", "repeat", "except", "upto", "pause", "then")
 _NOT_AN_AMOUNT = ("PERIOD", "MEASURE", "WEIGHT", "AMPM", "oclock", "VESSEL", "SUPPLY", "REFILL", "MONTH")
+_OF_SUPPLY = frozenset(
+    {
+        "NUMBER",
+        "NOUN",
+        "ADJ",
+        "SUPPLY",
+        "FORM",
+        "COUNT",
+        "DEVICE",
+        "PERIOD",
+        "is",
+        "for",
+        "and",
+        "a",
+        "the",
+        "of",
+        "to",
+        "comma",
+    }
+)
 _JOINS_ON = ("or", "and", "plus", "then", "only", "except", "NUMBER", "slash", "upto", "alternate")
 _CONTINUES = ("for", "with", "in", "on", "at", "to", "REL", "until", "from", "of", "per", "as", "but")
 
@@ -81,6 +101,7 @@ def _count_steps(phrases: list[Phrase]) -> int:
 def _regrouped(sentence: list[Phrase], earliest: int, steps: int, locale: str) -> list[Phrase]:
     """Try the whole of a later sentence, and then what follows each mark in it."""
     end = len(sentence)
+    last = end - (sentence[-1].role is Role.FULL_STOP)
     while end and (
         sentence[end - 1].role in _MARKS
         or (sentence[end - 1].role in _STANDS_ALONE and end > 1 and sentence[end - 2].role in _MARKS)
@@ -90,6 +111,8 @@ def _regrouped(sentence: list[Phrase], earliest: int, steps: int, locale: str) -
     for start in range(earliest, end if unread is None else unread + 1):
         opens = start == 0 or sentence[start - 1].role in _MARKS
         phrase = sentence[start]
+        if opens and (supply := _as_supply(sentence[start:last])):
+            return [*sentence[:start], supply, *sentence[last:]]
         if phrase.role in _MARKS or not phrase.terms or not (opens or _opens_remark(phrase)):
             continue
         stretch = sentence[start:end]
@@ -103,6 +126,21 @@ def _regrouped(sentence: list[Phrase], earliest: int, steps: int, locale: str) -
         if phrase.role is Role.NOTE and has(phrase.terms, "if", "not", "no"):
             break  # What follows may be within its reach, so it cannot be cut off.
     return sentence
+
+
+def _as_supply(stretch: list[Phrase]) -> Phrase | None:
+    """In "dispense 2 twin packs, 1 for school", no number is a dose."""
+    if len(stretch) < 2 or not has(stretch[0].terms[:1], "QUANTITY", "hash"):
+        return None
+    terms = _terms(stretch)
+    is_read = not any(one.role in (Role.PROBLEM, Role.DOSE) for one in stretch) and not (
+        stretch[-1].role is Role.DURATION and stretch[-2].role is Role.SUPPLY
+    )
+    if is_read or any(term.kind not in _OF_SUPPLY for term in terms[1:]):
+        return None
+    return Phrase(
+        Role.SUPPLY, f"{'dispense' if terms[0].kind == 'hash' else terms[0].text} {wording(terms[1:])}", terms
+    )
 
 
 def _last_term(phrases: list[Phrase]) -> object:
@@ -124,6 +162,18 @@ def _is_moment(phrase: Phrase, *natures: str) -> bool:
     return phrase.role is Role.MOMENT and phrase.value.nature in natures
 
 
+def _is_dose_for_a_case(stretch: list[Phrase]) -> bool:
+    """ "In an attack take up to 10 puffs" is neither a step beside the first, nor one after it."""
+    roles = [phrase.role for phrase in stretch]
+    return (
+        roles[0] in (Role.CONDITION, Role.REASON)
+        and has(stretch[0].terms[:1], "if", "in", "for")
+        and roles.count(Role.DOSE) == 1
+        and {Role.ALSO, Role.THEN, Role.CHANGE, Role.PAUSE, *_COUNTED}.isdisjoint(roles)
+        and (Role.VERB in roles or has(stretch[roles.index(Role.DOSE)].terms, "upto"))
+    )
+
+
 def _would_be_misjoined(stretch: list[Phrase], is_sentence: bool, steps: int) -> bool:
     roles, opener = {phrase.role for phrase in stretch}, stretch[0]
     if not roles.isdisjoint(_STANDS_ALONE):
@@ -133,13 +183,23 @@ def _would_be_misjoined(stretch: list[Phrase], is_sentence: bool, steps: int) ->
         return roles.isdisjoint({Role.ALSO, Role.THEN, Role.CHANGE}) and not any(
             one.role is Role.MOMENT and one.value.slot for one in stretch
         )
+    if steps and _is_dose_for_a_case(stretch):
+        return True
     parts = [one for one in stretch if one.role in _DESCRIBES]
     if not roles.isdisjoint(_MAKES_STEP | _COUNTED):
         return False
+    if has(opener.terms[:1], "if") and opener.role is Role.CONDITION and Role.NOTE in roles:
+        return True  # "..., if no relief may repeat"
     if opener.role is Role.NOTE:  # "Avoid dairy, for 7 days"; "do not crush, chew or split"
         runs_on = len(stretch) > 1 and stretch[1] in parts and not opener.value.closed
         forbids = has(opener.terms[:1], "not", "no") and Role.VERB in roles
-        return runs_on or forbids or (is_sentence and not roles <= _MARKS | {Role.NOTE, Role.COURTESY})
+        explains = opener.value.loose and Role.REASON in roles  # "hospital drug, for information"
+        return (
+            runs_on
+            or forbids
+            or explains
+            or (is_sentence and not roles <= _MARKS | {Role.NOTE, Role.COURTESY})
+        )
     if (
         steps > 1 and parts and Role.DURATION not in roles
     ):  # It is about every step, and would go to the last.
@@ -216,9 +276,15 @@ def _as_remark(stretch: list[Phrase], following: list[Phrase], is_read: bool, lo
         return None
     varies = any(one.role is Role.NOTE and one.value.varies for one in stretch)
     if not _is_history(terms):
-        is_optional = has(terms[:2], "may", "if") or (has(terms, "if") and has(terms[:1], *_GIVES))
-        has_amount = _has_amount(terms)
-        if _has_schedule(terms) or (has_amount and not is_optional):
+        is_optional = (
+            has(terms[:2], "may", "if")
+            or _is_dose_for_a_case(stretch)
+            or (has(terms, "if") and has(terms[:1], *_GIVES))
+        )
+        # The rule that read a remark has already judged the numbers in it.
+        unjudged = _terms([one for one in stretch if one.role is not Role.NOTE]) if is_read else terms
+        has_amount = _has_amount(_with_spans_spelled(unjudged))
+        if _has_schedule(unjudged) or (has_amount and not is_optional):
             return None
         changes_days = has(terms, "hold", "stop", "continue", "take", "apply") and any(
             term.kind == "PERIOD" and term.value not in ("second", "minute", "hour") for term in terms
@@ -231,7 +297,7 @@ def _as_remark(stretch: list[Phrase], following: list[Phrase], is_read: bool, lo
 def _with_spans_spelled(terms: Terms) -> Terms:
     """ "Review in 2/52" is in 2 weeks, but "due 3/12" can be a date."""
     spelled: list[Term] = []
-    for before, term in zip((terms[0], *terms), terms, strict=False):
+    for before, term in zip((*terms[:1], *terms), terms, strict=False):
         if term.kind == "UK_SPAN" and (term.value[1] == "week" or before.kind in ("in", "for")):
             count, unit = term.value
             spelled += [Term("NUMBER", Number(count, count), str(count)), Term("PERIOD", unit, f"{unit}s")]

@@ -257,6 +257,19 @@ def _except_weekdays(terms: Terms) -> Meaning:
     return Role.WEEKDAYS, days
 
 
+@rule("except (?= <VERB>? NUMBER (UNIT|COUNT)? on? WEEKDAY)", dosed=True)
+def _except_another_dose(terms: Terms) -> list[Meaning]:
+    """1 daily except 2 on Sunday."""
+    return [(Role.WEEKDAYS, OTHER_DAYS), (Role.AND, None)]
+
+
+@rule("except on? <DAYS> comma? if? <VERB> NUMBER (UNIT|COUNT)? <END>", dosed=True)
+def _except_days_of_another_dose(terms: Terms) -> list[Meaning]:
+    """1 daily except on Sunday take 2."""
+    dose = dose_meaning(terms, amounts_in(terms)[0])
+    return [*_except_another_dose(terms), dose, (Role.WEEKDAYS, _weekdays(terms))]
+
+
 @rule("(<EVERY> other | on? alternate) WEEKDAY")
 def _every_other_weekday(terms: Terms) -> list[Meaning]:
     return [(Role.FREQUENCY, Frequency(None, Range(2, 2), "week")), (Role.WEEKDAYS, _weekdays(terms))]
