@@ -64,7 +64,7 @@ def test_a_drug_lights_its_reasons_and_the_list_follows_the_chart(visit):
     page = visit()
     expect(page.locator("#simulated")).to_be_visible()
     expect(page.locator(".alert.withheld")).to_contain_text("amoxicillin")
-    expect(page.locator("#safety .major")).to_contain_text("ibuprofen + warfarin")
+    expect(page.locator("#safety .alert.major")).to_contain_text("ibuprofen + warfarin")
     drug(page, "levothyroxine").click()
     expect(page.locator(".visit.lit .chip.lit").first).to_contain_text("Hypothyroidism")
     drug(page, "warfarin").click()

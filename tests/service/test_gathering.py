@@ -2,6 +2,7 @@ import asyncio
 import threading
 
 import pytest
+from polars.exceptions import PanicException
 
 from rxlucid.service.gathering import Gatherer, may_share_a_call
 from rxlucid.service.lanes import Lane
@@ -13,6 +14,8 @@ def test_requests_share_a_call_by_their_options_and_a_bad_one_fails_alone():
 
     def work(factor, numbers):
         calls.append(len(numbers))
+        if 0 in numbers:
+            raise PanicException
         return [factor // number for number in numbers]
 
     async def ask(requests):
@@ -22,7 +25,7 @@ def test_requests_share_a_call_by_their_options_and_a_bad_one_fails_alone():
     assert asyncio.run(ask([(1, 60), (2, 60), (2, 10), (3, 60)])) == [60, 30, 5, 20]
     assert calls == [3, 1]
     first, failed, *rest = asyncio.run(ask([(1, 60), (0, 60), (2, 60), (3, 60)]))
-    assert isinstance(failed, ZeroDivisionError) and [first, *rest] == [60, 30, 20]
+    assert isinstance(failed, RuntimeError) and [first, *rest] == [60, 30, 20]
 
 
 @pytest.mark.parametrize(

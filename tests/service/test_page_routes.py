@@ -40,11 +40,25 @@ def test_an_uploaded_bundle_becomes_a_record_that_can_be_charted(client):
     assert chart["answer"]["medications"][0]["reasons"][0]["code"] in chart["timeline"][-1][0]["terms"]
 
 
+@pytest.mark.filterwarnings("ignore:.*keys are not used")
+def test_an_upload_says_which_keys_were_not_used(client):
+    response = client.post("/v1/patients", json=[{"patient_id": 1, "visits": [{"problems": ["I10"]}]}])
+    assert response.json()["notes"] == ["These keys are not used: problems."]
+
+
 def test_an_error_in_an_upload_names_its_line_and_no_path(client):
     response = client.post(
         "/v1/patients?kind=jsonl", content='{"patient_id": 1, "visits": []}\n{"patient_id": 2}'
     )
     assert response.json() == {"error": "the file, line 2: visits is missing. Add it."}
+
+
+def test_the_schedule_of_a_taper_says_what_follows_what(client):
+    grid = client.post("/v1/sig/label", json={"text": "2 tabs qam x 3 days then 1 tab qhs"}).json()["grid"]
+    assert [(row["when"], row["doses"]) for row in grid] == [
+        ("for 3 days", ["2 tablets", None, None, None]),
+        ("then", [None, None, None, "1 tablet"]),
+    ]
 
 
 def exported(client, read, kind):

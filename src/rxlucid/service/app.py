@@ -7,10 +7,12 @@ from typing import Literal
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import FileResponse
+from fastapi.routing import APIRoute
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from rxlucid import __version__
 from rxlucid.api.recommender import Recommender
@@ -33,6 +35,20 @@ class Health(BaseModel):
     simulated: bool
 
 
+class Shortcut:
+    """Calls the busiest route's function directly. It needs none of FastAPI's routing or dependencies."""
+
+    def __init__(self, app: ASGIApp, route: APIRoute) -> None:
+        self._app, self._route = app, route
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("path") != self._route.path or scope["method"] != "POST":
+            return await self._app(scope, receive, send)
+        scope["route"] = self._route
+        response: Response = await self._route.endpoint(Request(scope, receive))
+        return await response(scope, receive, send)
+
+
 def create_app(settings: Settings, recommender: Recommender) -> FastAPI:
     settings = settings.checked()
     engine = Engine(settings, recommender)
@@ -50,6 +66,8 @@ def create_app(settings: Settings, recommender: Recommender) -> FastAPI:
         lifespan=lifespan,
         openapi_url=None,
         redirect_slashes=False,
+        # Traces hold addresses as sent, and the text of errors.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         generate_unique_id_function=lambda route: route.name,
     )
 
@@ -58,8 +76,9 @@ def create_app(settings: Settings, recommender: Recommender) -> FastAPI:
         """Whether the service is up. It needs no token."""
         return json_response({"status": "ok", "version": __version__, "simulated": engine.is_simulated})
 
-    for routes in (rest_routes, cds_routes, patient_routes, directions_routes):
-        app.include_router(routes(engine))
+    rest = rest_routes(engine)
+    for router in (rest, cds_routes(engine), patient_routes(engine), directions_routes(engine)):
+        app.include_router(router)
     document = complete_document(app, settings)
 
     @app.get("/openapi.json", include_in_schema=False)
@@ -79,6 +98,8 @@ def create_app(settings: Settings, recommender: Recommender) -> FastAPI:
         return refusal(error.status_code, f"{error.detail.lower()}. /docs lists the routes.", error.headers)
 
     app.mount("/static", StaticFiles(directory=STATIC))
+    (busiest,) = (one for one in rest.routes if isinstance(one, APIRoute) and one.name == "recommend")
+    app.add_middleware(Shortcut, route=busiest)
     app.add_middleware(Guard, settings=settings)
     if settings.origins:  # Outside the guard: a preflight has no token, and a page must see a refusal.
         app.add_middleware(

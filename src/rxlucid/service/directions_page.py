@@ -109,8 +109,7 @@ def directions_routes(engine: Engine) -> APIRouter:
             order = parse(Row, body).order()
             result = engine.read(order, schedule=True)
             locale = "uk" if str(order.locale or engine.settings.locale).strip().lower() == "uk" else "us"
-            grid = list(map(_grid_row, result.schedule or ()))
-            return json_response(Label(result, _pieces(result.source, locale), grid))
+            return json_response(Label(result, _pieces(result.source, locale), _grid(result)))
 
         return await in_lane(engine, request, work)
 
@@ -196,6 +195,14 @@ def _pieces(source: str, locale: str) -> list[Piece]:
             pieces[-1].read_as += f" {span.read_as}"
             pieces[-1].role = span.role if span.role == "problem" else pieces[-1].role
     return pieces + [Piece(source[end:], None, "")] * (end < len(source))
+
+
+def _grid(result: Result) -> list[GridRow]:
+    rows = list(map(_grid_row, result.schedule or ()))
+    if len(rows) == len(result.dosage.sequences()):  # Otherwise some rows run side by side.
+        for row in rows[1:]:
+            row.when = f"then {row.when}".strip()
+    return rows
 
 
 def _grid_row(row: ScheduleRow) -> GridRow:

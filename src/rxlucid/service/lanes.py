@@ -5,6 +5,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from polars.exceptions import PanicException
+
 from rxlucid.service.messages import RefusalError
 
 SMALL_BYTES = 32 * 2**10
@@ -21,6 +23,8 @@ class Lane:
         self._room -= 1
         try:
             return await asyncio.get_running_loop().run_in_executor(self._pool, work)
+        except PanicException as panic:  # It is no Exception, so it would pass every handler.
+            raise RuntimeError("Polars panicked") from panic
         finally:
             self._room += 1
 

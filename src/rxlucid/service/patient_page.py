@@ -1,10 +1,13 @@
 """What the page's Patient view asks for: examples, uploads, code search and a timeline."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
+from pydantic_core import to_json
 
 from rxlucid.api.code_search import CodeSearch, Kind, Match
 from rxlucid.core.errors import InputError
@@ -13,6 +16,7 @@ from rxlucid.recommend.results import Recommendation
 from rxlucid.records.cohort import Cohort
 from rxlucid.records.patient import Patient, parse_patient
 from rxlucid.records.readers.fhir import read_resources
+from rxlucid.records.readers.fhir.elements import listed
 from rxlucid.records.readers.fhir.files import documents
 from rxlucid.records.readers.patients import read_cohort
 from rxlucid.report.recommendations import cases
@@ -139,13 +143,22 @@ def patient_routes(engine: Engine) -> APIRouter:
 def _uploaded(kind: str, content: bytes) -> Uploaded:
     with scratch_file(kind, content) as path:
         if b'"resourceType"' not in content:
-            return Uploaded(_records(read_cohort(path)), [])
+            return Uploaded(_records(read_cohort(path)), _unused_keys(path))
         imported = read_resources(document for _, document in documents(path))
     if not len(imported.cohort):
         raise InputError("the FHIR file holds no patient with a visit, diagnosis or drug")
     left_out = [f"{count:,} {why.replace('_', ' ')}" for why, count in imported.summary.dropped.items()]
     notes = [f"Left out on import: {', '.join(left_out)}."] if left_out else []
     return Uploaded(_records(imported.cohort), imported.summary.notes + notes)
+
+
+def _unused_keys(path: Path) -> list[str]:
+    """The reader only warns of these, and a warning never reaches the page."""
+    ignored: set[str] = set()
+    with suppress(InputError):  # The reader takes a few layouts that `documents` does not.
+        for record in (one for _, document in documents(path) for one in listed(document)):
+            parse_patient(to_json(record), ignored)
+    return [f"These keys are not used: {', '.join(sorted(ignored)[:20])}."] if ignored else []
 
 
 def _records(cohort: Cohort) -> list[dict[str, Any]]:

@@ -165,6 +165,11 @@ def test_what_was_not_identified_gets_a_card(client, request_, named):
     assert card["summary"].startswith("Not checked") and named in card["summary"]
 
 
+def test_an_allergy_to_a_food_is_named_without_a_warning(client):
+    (card,) = cards(client, signing(draft("cetirizine"), allergies=[allergy("Tree nut")]))
+    assert (card["indicator"], card["summary"]) == ("info", "Not checked: Tree nut")
+
+
 def test_the_plain_direction_is_offered_in_the_whole_order(client):
     sig = "1-2 tabs po q4-6h prn pain, max 8/day"
     sent = draft("acetaminophen 325 mg tablet", sig=sig, note=[{"text": "kept"}])

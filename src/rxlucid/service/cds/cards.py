@@ -157,7 +157,16 @@ def not_checked_card(entries: Iterable[Unchecked]) -> list[Card]:
         return []
     summary = f"Not checked: {'; '.join(dict.fromkeys(one.input for one in distinct))}"
     lines = bullets(f"**{plain(one.input)}**: {plain(one.why)}" for one in distinct)
-    return [card(Topic.NOT_CHECKED, "warning", summary, [lines, "No alert on these does not mean no risk."])]
+    # A warning of pollen at every order would teach prescribers to pass over this card.
+    is_mild = all(one.why.startswith("not a drug allergy") for one in distinct)
+    return [
+        card(
+            Topic.NOT_CHECKED,
+            "info" if is_mild else "warning",
+            summary,
+            [lines, "No alert on these does not mean no risk."],
+        )
+    ]
 
 
 def response_of(cards: Iterable[Card]) -> dict[str, Any]:

@@ -78,7 +78,7 @@ function drawLists() {
 const chosenReasons = () => chart.answer.medications.find((one) => one.code === chosenDrug)?.reasons ?? [];
 
 /** The least weight that is marked. The strongest reason in favour comes first. */
-const faintest = () => LEAST_MARKED_SHARE * Math.abs(chosenReasons()[0].contribution);
+const faintest = (reasons = chosenReasons()) => LEAST_MARKED_SHARE * Math.abs(reasons[0].contribution);
 
 function drawChart() {
   const reasons = chosenReasons();
@@ -175,15 +175,14 @@ function drugRow(drug) {
   const names = (alert) => [...alert.inputs, ...alert.drugs];
   const own = chart.answer.alerts.filter((alert) => names(alert).includes(drug.code));
   const worst = GRADES.find((grade) => own.some((alert) => alert.severity === grade));
-  const leading = new Set(drug.reasons.filter((reason) => reason.contribution > 0).slice(0, 2).map(phrase));
+  const marked = drug.reasons.filter((reason) => reason.contribution >= faintest(drug.reasons));
+  const leading = new Set(marked.slice(0, 2).map(phrase));
   const choose = () => {
     chosenDrug = isChosen ? null : drug.code;
     drawChart();
     drawAnswer();
-    if (matchMedia("(min-width: 901px)").matches) {
-      const [timeline, lit] = [byId("timeline"), document.querySelector(".visit.lit")];
-      if (lit) timeline.scrollTop = lit.offsetTop - timeline.firstChild.offsetTop;
-    }
+    const [timeline, lit] = [byId("timeline"), document.querySelector(".visit.lit")];
+    if (lit) timeline.scrollTop = lit.offsetTop - timeline.firstChild.offsetTop;
   };
   return [
     h(
