@@ -1,7 +1,24 @@
 """rxlucid follows a prescription from the chart to the label."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rxlucid.api.check import check as check
+    from rxlucid.api.compare import compare as compare
+    from rxlucid.api.describe import describe as describe
+    from rxlucid.api.exporting import export_meds as export_meds
+    from rxlucid.api.importing import import_cohort as import_cohort
+    from rxlucid.api.recommender import Recommender as Recommender
+    from rxlucid.api.recommender import evaluate as evaluate
+    from rxlucid.api.recommender import load as load
+    from rxlucid.api.recommender import train as train
+    from rxlucid.api.sig import simplify as simplify
+    from rxlucid.api.simulate import simulate as simulate
+    from rxlucid.core.errors import InputError as InputError
+    from rxlucid.records.cohort import Cohort as Cohort
+    from rxlucid.records.readers.patients import read_cohort as read_cohort
+    from rxlucid.records.writing import write_cohort as write_cohort
 
 __version__ = "0.1.0"
 
@@ -13,6 +30,7 @@ _HOMES = {
     "write_cohort": "records.writing",
     "simulate": "api.simulate",
     "import_cohort": "api.importing",
+    "export_meds": "api.exporting",
     "describe": "api.describe",
     "Recommender": "api.recommender",
     "train": "api.recommender",
@@ -29,3 +47,7 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'rxlucid' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(f"rxlucid.{_HOMES[name]}"), name)
     return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

@@ -5,8 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rxlucid.core.errors import InputError
+from rxlucid.drugs.alerts import MOST_DRUGS
 from rxlucid.drugs.names import ingredient_names
-from rxlucid.drugs.screen import MOST_DRUGS, Screen
+from rxlucid.drugs.screen import Screen
 
 SCREEN = Screen()
 CLASSES = ["atc:C10A", "atc:C10AA", "atc:J01FA", "atc:B01AA", "atc:M01AE", "atc:S01ED", "atc:C08D", "NSAIDs"]

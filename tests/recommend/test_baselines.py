@@ -84,8 +84,10 @@ def test_repeat_gives_the_last_list_and_frequent_the_commonest():
 
 
 def test_logistic_comes_to_scikit_learns_optimum():
-    patients = toy_patients(400)
-    trained = rxlucid.train(patients, valid=toy_patients(400, prefix="same"), model="logistic", batch_size=64)
+    patients, same = (
+        [one | {"visits": one["visits"][:1]} for one in toy_patients(640, 0, name)] for name in "pq"
+    )
+    trained = rxlucid.train(patients, valid=same, model="logistic", batch_size=64, epochs=80, threads=1)
     visits, codes = [visit for one in patients for visit in one["visits"]], [*toy.CAUSES, toy.PROCEDURE]
     inputs = [[code in visit["diagnoses"] + visit["procedures"] for code in codes] for visit in visits]
     reference = LogisticRegression().fit(inputs, [toy.HABIT in visit["medications"] for visit in visits])

@@ -77,3 +77,9 @@ def test_meps_accuracy_and_calibration(shared):
     assert valid.later_visits.jaccard > 0.56
     assert valid.pr_auc > 0.595
     assert valid.calibration_error < 0.01
+
+
+def test_predictions_never_replace_the_cohort(lucid, tmp_path):
+    rxlucid.write_cohort(rxlucid.read_cohort(toy_patients(5)), tmp_path / "cohort.jsonl")
+    with pytest.raises(InputError, match="is also the input"):
+        rxlucid.evaluate(lucid, tmp_path / "cohort.jsonl", predictions=tmp_path / "cohort.jsonl")

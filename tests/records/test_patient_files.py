@@ -128,6 +128,10 @@ def test_frames_are_read_like_records():
         ('{"patient_id": "q", "visits": [{"age": true}]}', r"visits\[0\].age is true"),
         ('{"patient_id": "q", "visits": [{"age": "old"}]}', "age is 'old'"),
         ('{"patient_id": "q", "visits": [{"age": -1}]}', "age is"),
+        (
+            json.dumps({"patient_id": "q", "visits": [{"medications": list(map(str, range(501)))}]}),
+            "over 500",
+        ),
         ('{"patient_id": "q", "sex": "2", "visits": []}', "sex is '2'"),
         ('{"patient_id": "q", "visits": [{"date": "2024-02-30"}]}', "is not a date"),
         ('{"patient_id": "q", "visits": [{"date": "03/04/2024"}]}', "day-first or month-first"),

@@ -8,7 +8,7 @@ from typing import Literal
 import polars as pl
 
 from rxlucid.core.errors import InputError
-from rxlucid.core.files import PathLike, file_kind, write_bytes
+from rxlucid.core.files import PathLike, file_kind, require_other_file, write_bytes
 from rxlucid.core.memory import collector_paused
 from rxlucid.learning.loop import Progress
 from rxlucid.learning.model_folder import check_destination
@@ -109,6 +109,7 @@ def evaluate(
     """Score a model. On the cohort that it was trained on, `split` defaults to the test patients."""
     trained = (model if isinstance(model, Recommender) else load(model)).model
     patients, split = _patients_in_split(trained, read_cohort(cohort), split)
+    require_other_file(predictions, patients.origin)
     parts: list[pl.DataFrame] | None = None if predictions is None else []
     evaluation = evaluate_model(trained, patients, split=split, seed=seed, predictions=parts)
     if predictions is not None and parts:

@@ -1,7 +1,6 @@
 """The `rxlucid` command."""
 
 import io
-import pkgutil
 import sys
 import warnings
 from importlib import import_module
@@ -10,9 +9,15 @@ from typing import Annotated
 import typer
 
 from rxlucid import __version__
-from rxlucid.cli import commands
 from rxlucid.cli.output import note, printable
 from rxlucid.core.errors import InputError
+
+# In the order of the work, which is their order in --help.
+COMMANDS = (
+    *("demo", "simulate", "import_", "describe", "export"),
+    *("train", "evaluate", "recommend", "compare"),
+    *("check", "knowledge", "sig", "translator", "serve"),
+)
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -32,8 +37,8 @@ def rxlucid(
     """Follow a prescription from the chart to the label. Start with `rxlucid demo`."""
 
 
-for module in pkgutil.iter_modules(commands.__path__):
-    import_module(f"{commands.__name__}.{module.name}").register(app)
+for name in COMMANDS:
+    import_module(f"rxlucid.cli.commands.{name}").register(app)
 
 
 def main() -> None:

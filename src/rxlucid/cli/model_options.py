@@ -39,10 +39,10 @@ def limit_threads(threads: int | None) -> None:
 
 
 def _status(progress: "Progress") -> str:
-    best = f", best validation error {progress.best_error:.4f} in epoch {progress.best_epoch}"
-    return f"epoch {progress.epochs + 1} of at most {progress.max_epochs}" + (
-        best if progress.best_epoch else ""
-    )
+    status = f"epoch {progress.epochs + 1} of at most {progress.max_epochs}"
+    if progress.best_error is None:
+        return status
+    return f"{status}, best validation error {progress.best_error:.4f} in epoch {progress.best_epoch}"
 
 
 @contextmanager

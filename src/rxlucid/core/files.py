@@ -51,6 +51,12 @@ def open_text(path: PathLike, newline: str | None = None) -> Iterator[TextIO]:
         yield io.TextIOWrapper(stream, encoding="utf-8-sig", newline=newline)
 
 
+def require_other_file(output: PathLike | None, source: PathLike | None) -> None:
+    """Refuse an output that would replace what is being read."""
+    if output and source and str(output) != "-" and Path(output).resolve() == Path(source).resolve():
+        raise InputError("is also the input", file=output, fix="Write to another file.")
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path to fill with a file or folder; it becomes `path` only if the block ends well."""

@@ -262,6 +262,6 @@ def _sheets(path: PathLike, expect: Collection[str]) -> list[TextTable]:
     for sheet, cells in sheets.items():
         label = f" [{sheet}]" if len(sheets) > 1 else ""
         rows = enumerate(map(list, cells.fill_null("").iter_rows()), start=1)
-        table = tables._below_header(f"{path}{label}", rows, None, set(map(column_key, expect)))
+        table = tables.below_header(f"{path}{label}", rows, None, set(map(column_key, expect)))
         found.append(TextTable(replace(table, rows=iter(())), Path(path).name + label, list(table.rows)))
     return found

@@ -67,7 +67,7 @@ def open_table(path: PathLike, expect: Collection[str] = ()) -> Iterator[Table]:
     """
     keys = set(map(column_key, expect))
     if file_kind(path) in WORKBOOK_KINDS:
-        yield _below_header(path, _workbook_rows(path, keys), None, keys)
+        yield below_header(path, _workbook_rows(path, keys), None, keys)
         return
     with open_text(path, newline="") as text:
         top = list(islice(text, HEADER_SEARCH_ROWS))
@@ -75,7 +75,7 @@ def open_table(path: PathLike, expect: Collection[str] = ()) -> Iterator[Table]:
         known, width, _ = _fit(top, separator, keys)
         # Under a header of one cell, commas are part of the text.
         rows = _csv_rows(chain(top, text), _NO_SEPARATOR if known and width == 1 else separator)
-        yield _below_header(path, rows, separator, keys)
+        yield below_header(path, rows, separator, keys)
 
 
 def _names_known(cells: list[str], keys: set[str]) -> int:
@@ -148,7 +148,7 @@ def _workbook_rows(path: PathLike, keys: set[str]) -> Iterator[Row]:
     return enumerate(map(list, () if chosen is None else chosen.iter_rows()), start=1)
 
 
-def _below_header(path: PathLike, raw: Iterator[Row], separator: str | None, keys: set[str]) -> Table:
+def below_header(path: PathLike, raw: Iterator[Row], separator: str | None, keys: set[str]) -> Table:
     stripped = ((line, [cell.strip() for cell in cells]) for line, cells in raw)
     filled = (row for row in stripped if any(row[1]))
     top = list(islice(filled, HEADER_SEARCH_ROWS))

@@ -2,13 +2,17 @@
 
 from dataclasses import asdict, dataclass
 from enum import StrEnum
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
+
+import orjson
 
 from rxlucid import __version__
 from rxlucid.core.errors import InputError
 
 BUILT_IN = f"rxlucid {__version__} built-in rules (model-authored)"
 NOT_SCREENED = "Dose, kidney and liver function, pregnancy, age and disease are not screened."
+MOST_DRUGS = 500  # In one list, and as many allergies. A long intensive care stay has about 150.
 NO_ALERT = "none"  # The grade with which a table clears or silences a pair.
 
 
@@ -61,7 +65,7 @@ class Remark:
     source: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Alert:
     kind: Literal["interaction", "allergy", "duplicate"]
     severity: Severity
@@ -76,6 +80,15 @@ class Alert:
     match: Literal["ingredient", "class", "cross-reaction"] | None = None  # Of an allergy or a duplicate.
     whole_class: bool | None = None  # Whether every member raises this severity; None without a class.
     members: tuple[str, ...] = ()  # Those that do.
+
+    @cached_property
+    def _json(self) -> orjson.Fragment:  # orjson passes over attributes that start with an underscore.
+        return orjson.Fragment(orjson.dumps(self))
+
+    @staticmethod
+    def serialised(alerts: "list[Alert]") -> list[orjson.Fragment]:
+        """A cohort raises the same alerts again and again, so each is turned into JSON once."""
+        return [alert._json for alert in alerts]
 
 
 @dataclass(frozen=True, slots=True)

@@ -23,6 +23,11 @@ def findings(one: Exposure, other: Exposure) -> list[Finding]:
     return [Finding(group.duplicate, effect, advice, rule=f"duplicate-{name.replace('_', '-')}")]
 
 
+def duplicate_keys(drug: Exposure) -> frozenset[str]:
+    """Two drugs can be duplicates only if they share one of these."""
+    return _single_classes(drug) | {drug.ingredient}
+
+
 def _same_ingredient(drug: Exposure) -> Finding:
     ranks = [Severity.MODERATE.rank, *(drug_classes()[name].duplicate for name in _single_classes(drug))]
     return Finding(

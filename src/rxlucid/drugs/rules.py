@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rxlucid.core.knowledge import listed, read_rows
 from rxlucid.drugs.alerts import GRADES, Finding, sentence
-from rxlucid.drugs.properties import SAFETY_DATA, Exposure, classes_among, drug_classes
+from rxlucid.drugs.properties import SAFETY_DATA, Exposure, classes_among
 
 
 class Rule(NamedTuple):
@@ -81,29 +81,39 @@ def findings(one: Exposure, other: Exposure) -> list[Finding]:
     book = interaction_rules()
     hits = [(rule, one, other) for rule in book.picked(forward)]
     hits += [(rule, other, one) for rule in book.picked(backward & ~forward)]
-    hits = [hit for hit in hits if hit[0].is_exception] or hits
-    hits.sort(key=lambda hit: (-hit[0].rank, -_particularity(*hit), hit[0].name))
+    if len(hits) > 1:
+        hits = [hit for hit in hits if hit[0].is_exception] or hits
+        hits.sort(key=lambda hit: (-hit[0].rank, -_particularity(*hit), hit[0].name))
     return [_worded(*hit) for hit in hits if hit[0].rank]
 
 
 def _particularity(rule: Rule, first: Exposure, second: Exposure) -> int:
-    def of_side(side: list[str], drug: Exposure) -> int:
-        if drug.ingredient in side:
-            return 2
-        return int(any(term in side and term in drug_classes() for term in drug.terms))
-
-    return of_side(rule.first, first) + of_side(rule.second, second)
+    return _closeness(rule.first, first) + _closeness(rule.second, second)
 
 
-def _worded(rule: Rule, first: Exposure, second: Exposure) -> Finding:
-    classes = classes_among(second.terms).values()
-    words = {
-        "a": first.ingredient,
-        "b": second.ingredient,
+def _closeness(side: list[str], drug: Exposure) -> int:
+    """2 where a rule names the drug, 1 where it names its class, and 0 for a mere property."""
+    return 2 if drug.ingredient in side else int(not _class_names(drug).isdisjoint(side))
+
+
+@cache
+def _class_names(drug: Exposure) -> frozenset[str]:
+    return frozenset(classes_among(drug.terms))
+
+
+@cache
+def _words_for_second(drug: Exposure) -> dict[str, str]:
+    classes = classes_among(drug.terms).values()
+    return {
+        "b": drug.ingredient,
         "excess": next((one.excess for one in classes if one.excess), "more side effects"),
         "loss": next((one.loss for one in classes if one.loss), "loss of its effect"),
     }
-    effect, advice = (sentence(text.format_map(words)) for text in (rule.effect, rule.advice))
+
+
+def _worded(rule: Rule, first: Exposure, second: Exposure) -> Finding:
+    words = {"a": first.ingredient, **_words_for_second(second)}
+    effect, advice = sentence(rule.effect.format_map(words)), sentence(rule.advice.format_map(words))
     return Finding(rule.rank, effect, advice, rule=rule.name)
 
 

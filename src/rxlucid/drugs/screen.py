@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from rxlucid.core.errors import InputError
 from rxlucid.core.files import PathLike
 from rxlucid.drugs import allergies, duplicates, names, rules, store
-from rxlucid.drugs.alerts import GRADES, Alert, CheckResult, Finding, Remark, Severity, sentence
+from rxlucid.drugs.alerts import GRADES, MOST_DRUGS, Alert, CheckResult, Finding, Remark, Severity, sentence
 from rxlucid.drugs.allergy_text import Allergy, read_allergy
 from rxlucid.drugs.pair_tables import OVERRIDES, PAIR_KINDS, PairTable, ruling
 from rxlucid.drugs.subjects import Part, Subject, make_subject
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-MOST_DRUGS = 500  # In one list, and as many allergies. A long intensive care stay has about 150.
 _NAMES_KEPT, _PAIRS_KEPT = 2**16, 2**18
 _KIND_ORDER = ("allergy", "interaction", "duplicate")
 _UNDESCRIBED_ADVICE = "Look the pair up in that table, or ask a pharmacist."
@@ -231,8 +230,10 @@ def _alert(
 ) -> Alert | None:
     if not hits:
         return None
-    worst, *further = sorted(hits, key=lambda hit: (-hit.finding.rank, sorted(_ingredients(hit))))
-    finding = worst.finding
+    if len(hits) > 1:
+        hits = sorted(hits, key=lambda hit: (-hit.finding.rank, sorted(_ingredients(hit))))
+    worst, *further = hits
+    finding, has_class = worst.finding, any(one.is_class for one in subjects)
     alert = Alert(
         kind,
         Severity(GRADES[finding.rank]),
@@ -242,10 +243,11 @@ def _alert(
         finding.source,
         tuple(one.drug.input for one in subjects),
         finding.rule,
+        _remarks(worst, further) if further and not has_class else (),
     )
-    if any(one.is_class for one in subjects):
+    if has_class:
         return _for_classes(alert, subjects, [hit for hit in hits if hit.finding.rank == finding.rank])
-    return replace(alert, also=_remarks(worst, further)) if further else alert
+    return alert
 
 
 def _ingredients(hit: _Hit) -> tuple[str, ...]:

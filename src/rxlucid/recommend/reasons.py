@@ -6,12 +6,13 @@ from typing import TypeVar
 import numpy as np
 
 from rxlucid.recommend.models.base import NONE, Evidence
-from rxlucid.recommend.ragged import Ints, offsets_by, spread
+from rxlucid.recommend.ragged import Floats, Ints, offsets_by, spread
 from rxlucid.recommend.results import Reason
 from rxlucid.recommend.vocabulary import Vocabulary
 from rxlucid.records.codes import Source
 
 DECIMALS = 6
+_FEW = 4
 _PAPER_SOURCES = (
     Source.DIAGNOSIS,
     Source.PROCEDURE,
@@ -26,6 +27,18 @@ T = TypeVar("T")
 
 def grouped(items: list[T], offsets: Ints) -> list[list[T]]:
     return [items[start:stop] for start, stop in pairwise(offsets.tolist())]
+
+
+def _contenders(pair: Ints, amount: Floats, pairs: int, limit: int) -> Ints:
+    """The terms in favour that could be among a pair's first `limit`. It spares sorting all the others."""
+    if limit > _FEW:
+        return np.flatnonzero(amount > 0)
+    below = np.maximum(amount, 0)
+    for _ in range(limit):
+        highest = np.zeros(pairs)
+        np.maximum.at(highest, pair, below)
+        below *= below < highest[pair]
+    return np.flatnonzero((amount > 0) & (below == 0))
 
 
 class ReasonWriter:
@@ -54,7 +67,7 @@ class ReasonWriter:
         shares = (by_source[:, self._shown] / total[:, None]).round(DECIMALS)
         sources = list(map(dict, map(zip, repeat(self._shown_names), shares.tolist())))
 
-        ranked = np.flatnonzero(amount if limit is None else in_favour)
+        ranked = np.flatnonzero(amount) if limit is None else _contenders(evidence.pair, amount, pairs, limit)
         # One integer sorts by pair and then by falling contribution, several times as fast as two keys.
         key = (evidence.pair[ranked] << 36) - np.rint(amount[ranked] * 10**DECIMALS).astype(np.int64)
         ranked = ranked[np.argsort(key, kind="stable")]

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import orjson
+
 from rxlucid.drugs.alerts import Alert, Unchecked
 
 _PHRASES = {"medication": "Took {}", "cooccurrence": "Pairing with {}", "interaction": "Interaction with {}"}
@@ -53,6 +55,11 @@ class Recommendation:
     unchecked: list[Unchecked]
     unknown_codes: list[str]
     explained: bool  # Whether this kind of model gives reasons.
+
+    def to_json(self) -> bytes:
+        """The line that `recommend --json` prints."""
+        fields = vars(self) | {"alerts": Alert.serialised(self.alerts)} if self.alerts else self
+        return orjson.dumps(fields, option=orjson.OPT_APPEND_NEWLINE)
 
     @property
     def needs_attention(self) -> bool:

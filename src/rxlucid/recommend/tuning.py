@@ -21,6 +21,7 @@ SET_DECODINGS = tuple(Decoding(miss_weight=weight) for weight in (0.8, 0.6, 1.0,
 INTERACTION_COSTS = tuple(round(0.004 * 1.35**step, 4) for step in range(20))  # The last one is above 1.
 DEFAULT_RATE_SHARE = 0.85  # Of the interaction rate of the real prescriptions.
 DEFAULT_JACCARD_BUDGET = 0.003
+DEFAULT_HIGHEST_COST = 0.1  # So that only doubtful drugs go: a likely one stays, with its alert.
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,8 @@ class Validation:
                 break
             stricter = best.model_copy(update={"interaction_cost": cost})
             outcome = self.outcome(scored, stricter)
-            if max_ddi_rate is None and outcome.jaccard < top.jaccard - DEFAULT_JACCARD_BUDGET:
+            too_dear = cost > DEFAULT_HIGHEST_COST or outcome.jaccard < top.jaccard - DEFAULT_JACCARD_BUDGET
+            if too_dear and max_ddi_rate is None:
                 break
             best = stricter
         return calibration, best

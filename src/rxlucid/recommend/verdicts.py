@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from rxlucid.drugs.alerts import GRADES, Alert, Severity
-from rxlucid.drugs.duplicates import _single_classes
+from rxlucid.drugs.duplicates import duplicate_keys
 from rxlucid.drugs.screen import Screen
 from rxlucid.recommend.bundle import TrainedModel
 from rxlucid.recommend.decoding import Severities
@@ -60,9 +60,7 @@ class Judge:
         alike: dict[str, list[int]] = {}
         for number, drug in enumerate(drugs):
             for key in {
-                key
-                for part in self.screen.identify(drug).parts
-                for key in (part.exposure.ingredient, *_single_classes(part.exposure))
+                key for part in self.screen.identify(drug).parts for key in duplicate_keys(part.exposure)
             }:
                 alike.setdefault(key, []).append(number)
         for group in (np.ix_(numbers, numbers) for numbers in alike.values() if len(numbers) > 1):

@@ -10,6 +10,7 @@ from typing_extensions import TypedDict
 
 from rxlucid.core.errors import InputError
 from rxlucid.core.tables import column_key
+from rxlucid.drugs.alerts import MOST_DRUGS
 
 MAX_VISITS = 10_000
 MAX_LIST_LENGTH = 10_000
@@ -17,6 +18,7 @@ MAX_TEXT_LENGTH = 500
 
 _CHECKED = ConfigDict(extra="forbid", str_strip_whitespace=True, str_max_length=MAX_TEXT_LENGTH)
 Texts = Annotated[list[str], Field(max_length=MAX_LIST_LENGTH)] | None
+Names = Annotated[list[str], Field(max_length=MOST_DRUGS)] | None
 
 
 @with_config(_CHECKED)
@@ -39,8 +41,8 @@ class CodeName(TypedDict):
 class Patient(TypedDict, total=False):
     patient_id: Required[Annotated[str, Field(min_length=1)] | StrictInt]
     sex: str | None
-    allergies: Texts  # Left out means unknown; an empty list means none.
-    active_medications: Texts
+    allergies: Names  # Left out means unknown; an empty list means none.
+    active_medications: Names
     code_names: list[CodeName] | None  # For codes outside ICD and the drug table, such as SNOMED.
     visits: Required[Annotated[list[Visit], Field(max_length=MAX_VISITS)]]
 

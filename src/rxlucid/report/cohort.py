@@ -2,15 +2,13 @@
 
 from pathlib import Path
 
-from rxlucid.core.errors import InputError
-from rxlucid.core.files import PathLike
+from rxlucid.core.files import PathLike, require_other_file
 from rxlucid.records.readers.pipeline.ledger import Reason
 from rxlucid.records.summary import Description
 from rxlucid.report.page import write_page
 
 
 def write_description(path: PathLike, description: Description, origin: str | None) -> None:
-    if origin and Path(origin).resolve() == Path(path).resolve():
-        raise InputError("is the cohort itself", file=path, fix="Give the page another name.")
+    require_other_file(path, origin)
     reasons = {reason.value: reason.description for reason in Reason}
     write_page(path, "cohort.html", cohort=description, name=Path(origin or "Cohort").name, reasons=reasons)

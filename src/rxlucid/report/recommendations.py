@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from rxlucid.core.files import PathLike
+from rxlucid.core.files import PathLike, require_other_file
 from rxlucid.drugs.alerts import NOT_SCREENED
 from rxlucid.recommend.bundle import TrainedModel
 from rxlucid.recommend.results import Recommendation
@@ -60,6 +60,7 @@ def _is_among(reasons: set[Any], visit: int, source: Source, text: str, vocabula
 def write_recommendations(
     path: PathLike, cohort: Cohort, answers: Iterable[Recommendation], model: TrainedModel
 ) -> None:
+    require_other_file(path, cohort.origin)
     found = cases(cohort, answers, model.vocabulary)
     write_page(
         path,

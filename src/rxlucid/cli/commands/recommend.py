@@ -1,5 +1,6 @@
 """`rxlucid recommend`"""
 
+import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rxlucid.cli.model_options import ModelArgument, ThreadsOption, limit_threads
-from rxlucid.cli.output import JsonFlag, StrictFlag, aligned, note, print_json, printable
+from rxlucid.cli.output import JsonFlag, StrictFlag, aligned, note, printable
 from rxlucid.core.errors import InputError
 from rxlucid.core.memory import collector_paused
 
@@ -57,7 +58,8 @@ def recommend(
 
     with collector_paused():
         if json:
-            print_json(watched())
+            sys.stdout.buffer.writelines(one.to_json() for one in watched())
+            sys.stdout.buffer.flush()
         elif html:
             from rxlucid.report.recommendations import write_recommendations
 

@@ -24,6 +24,7 @@ class LogisticSettings(Settings):
 
 class Logistic(PaddedNetwork[LogisticSettings], Explainable):
     settings_type = LogisticSettings
+    selected_by = "cross_entropy"
 
     def __init__(self, vocabulary: Vocabulary, settings: LogisticSettings) -> None:
         super().__init__(vocabulary, settings)

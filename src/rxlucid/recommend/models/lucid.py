@@ -8,7 +8,7 @@ docs/models.md has the equations.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -154,6 +154,11 @@ class Lucid(Network[LucidSettings, LucidBatch], Explainable):
                 part, numbers = cohort.take(np.arange(start, stop))
                 yield self._batch(part, wanted - numbers[0], numbers, self.associations)
 
+    @cached_property
+    def _single_table(self) -> Tensor:
+        """Sums over one row's codes are the same in any batch, so they need no double precision."""
+        return self.associations.float()
+
     def _batch(self, part: CodedCohort, visits: Ints, numbers: Ints, table: Tensor) -> LucidBatch:
         if "demographics" in self.settings.without:
             part = replace(part, ages=part.ages * np.nan, sexes=part.sexes * 0)
@@ -166,8 +171,11 @@ class Lucid(Network[LucidSettings, LucidBatch], Explainable):
         past_rows, past_drugs = torch.from_numpy(row[past]), torch.from_numpy(code[past])
 
         # For each past drug: how far the findings of each kind call for it, and the other drugs go with it.
-        by_kind = embedding_bag(codes.to(table.device), table, bag_offsets.to(table.device), mode="sum")
-        support = by_kind.view(len(visits), KINDS, -1)[past_rows, : Kind.DEMOGRAPHIC, past_drugs].cpu()
+        single = table if table.dtype is torch.float32 else self._single_table
+        by_kind = embedding_bag(codes.to(table.device), single, bag_offsets.to(table.device), mode="sum")
+        support = by_kind.view(len(visits), KINDS, -1)[past_rows, : Kind.DEMOGRAPHIC, past_drugs].to(
+            "cpu", table.dtype
+        )
         support = support.sign() * support.abs().log1p() / 2
         past_features = _columns(
             history.features[past], kind[past] == Kind.LATEST_DRUG, kind[past] == Kind.OLDER_DRUG

@@ -17,6 +17,7 @@ from rxlucid.core.dates import DateError, parse_dates
 from rxlucid.core.errors import InputError
 from rxlucid.core.files import PathLike, file_kind, open_bytes, open_text
 from rxlucid.core.memory import collector_paused
+from rxlucid.drugs.alerts import MOST_DRUGS
 from rxlucid.records.codes import VISIT_LISTS
 from rxlucid.records.cohort import PATIENT_SCHEMA, SOURCE_TYPE, Cohort
 from rxlucid.records.patient import Patient, parse_patient
@@ -171,7 +172,12 @@ class _Columns:
         )
 
         lists = [visit.get(key) or () for visit in visits for key in VISIT_LISTS.values()]
-        slots = np.repeat(np.arange(len(lists), dtype=np.uint32), list(map(len, lists)))
+        lengths = np.fromiter(map(len, lists), dtype=np.int64, count=len(lists))
+        for place in np.flatnonzero(lengths > MOST_DRUGS) // len(VISIT_LISTS):
+            if len(set(visits[place].get("medications") or ())) > MOST_DRUGS:
+                cause = f"a visit has over {MOST_DRUGS} different medications, more than can be checked"
+                raise self._error(self.visits[-1]["patient"][int(place)], cause, "Are several visits in one?")
+        slots = np.repeat(np.arange(len(lists), dtype=np.uint32), lengths)
         visit, source = np.divmod(slots, len(VISIT_LISTS))
         codes = pl.Series(list(chain.from_iterable(lists)), dtype=pl.String)
         events = {
