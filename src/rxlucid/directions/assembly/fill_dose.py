@@ -196,9 +196,19 @@ def on_how(draft: Draft, phrase: Phrase) -> None:
     draft.add_manner(text)
 
 
+def _on_each_side(draft: Draft, phrase: Phrase) -> None:
+    half, step = phrase.value.amount, draft.step
+    is_half = step.dose and half.unit in (None, step.dose.unit) and half.scaled(2).max == step.dose.max
+    if not is_half or (draft.place and has(draft.place.terms, "each", "SIDE")):
+        draft.reading.flag(Cause.CONFLICT, "is not half of the dose", draft.given.get(Role.DOSE), phrase)
+    draft.add_condition(wording(phrase.terms))
+
+
 def on_total(draft: Draft, phrase: Phrase) -> None:
     step, (amount, scope) = draft.step, phrase.value
-    if step.dose and not draft.is_timed and scope in (None, "total") and amount.unit != step.dose.unit:
+    if scope == "side":
+        _on_each_side(draft, phrase)
+    elif step.dose and not draft.is_timed and scope in (None, "total") and amount.unit != step.dose.unit:
         draft.set("equivalent", Equivalent(amount, scope), phrase)
     elif draft.total and draft.total.value != phrase.value:
         draft.clash(phrase)

@@ -59,6 +59,9 @@ def on_condition(draft: Draft, phrase: Phrase) -> None:
     if opener == "STANDING" and draft.link is None and draft.last and draft.last.role is Role.DURATION:
         draft.step.conditions = (phrase.value, *draft.step.conditions)  # "for 2 weeks at a time"
         return
+    if opener in ("for", "x") and draft.link is None and not (draft.step.reason or draft.step.as_needed):
+        draft.add_manner(phrase.value)  # "for 30 seconds twice a day after brushing"
+        return
     draft.add_condition(draft.linked(phrase.value))
     draft.in_tail |= opener in ("if", "until", "starting", "start") or draft.link in WORDED_LINKS
 

@@ -4,8 +4,10 @@ from rxlucid.directions.assembly.draft import WORDED_LINKS, Draft, days_in, is_c
 from rxlucid.directions.dosage import (
     DAILY,
     ONE,
+    SINGLE_DOSE,
     Amount,
     Cause,
+    Duration,
     Frequency,
     Limit,
     Step,
@@ -18,6 +20,8 @@ _MANNER = frozenset({Role.HOW, Role.DEVICE, Role.MOMENT, Role.SITE})
 
 def on_frequency(draft: Draft, phrase: Phrase) -> None:
     step, new, old = draft.step, phrase.value, draft.step.frequency
+    if draft.link and draft.last and _is_days_away(draft.last) and old is None:
+        draft.reading.flag(Cause.AMBIGUOUS, "can be one step, or two in turn", draft.last, phrase)
     duration = step.duration if draft.last and draft.last.role is Role.DURATION else None
     if duration and new.times is None and draft.is_timed and is_part_of(duration, new):
         draft.add_condition(wording(phrase.terms))  # "for 5 days each month"
@@ -43,6 +47,15 @@ def on_frequency(draft: Draft, phrase: Phrase) -> None:
         step.dosing_days = new
     else:
         draft.clash(phrase)
+
+
+def _is_days_away(phrase: Phrase) -> bool:
+    """As in "2 days before travel, daily while there"."""
+    return (
+        phrase.role is Role.MOMENT
+        and has(phrase.terms, "REL")
+        and any(term.kind == "PERIOD" and term.value in ("day", "week") for term in phrase.terms[:2])
+    )
 
 
 def _may_not_be_the_doses(draft: Draft) -> bool:
@@ -133,6 +146,8 @@ def on_duration(draft: Draft, phrase: Phrase) -> None:
         draft.add_condition(f"from {duration.unit} {duration.first} onward")
     elif said == "single":
         draft.single = phrase
+    elif step.duration == SINGLE_DOSE and duration == Duration(0, 1, "dose") and step.as_needed:
+        pass  # "once as needed for up to 1 dose"
     elif step.duration and step.duration != duration and days_in(step.duration) == days_in(duration) != 0:
         step.duration = step.duration if step.duration.first else duration  # "x7 days (1 week)"
     else:

@@ -12,7 +12,7 @@ from rxlucid.directions.assembly.reading import Reading
 from rxlucid.directions.assembly.segments import cut
 from rxlucid.directions.assembly.succession import after_as_condition, put_in_order
 from rxlucid.directions.assembly.timetable import gather_moments, settle_timing
-from rxlucid.directions.dosage import DAILY, WEEK, Amount, Cause, Step
+from rxlucid.directions.dosage import DAILY, WEEK, Amount, Cause, Equivalent, Step
 from rxlucid.directions.grammar import Phrase, Role
 from rxlucid.directions.grammar.shared import has
 from rxlucid.directions.grammar.timing import OTHER_DAYS
@@ -199,6 +199,9 @@ def _share_out(drafts: list[Draft]) -> None:
             ):
                 draft.reading.flag(Cause.AMBIGUOUS, f"can be {unit}, or a count", draft.given.get(Role.DOSE))
             step.dose = Amount(step.dose.min, step.dose.max, unit)
+        if before and _is_next_patch(before.step, step):
+            assert step.dose
+            step.dose, step.equivalent = before.step.dose, Equivalent(step.dose, None)
         own_way = step.route or (step.verb and before and step.verb != before.step.verb)
         if before and not own_way:
             step.route, step.site = before.step.route, step.site or before.step.site
@@ -218,6 +221,17 @@ def _share_out(drafts: list[Draft]) -> None:
     for step in steps:
         if step.weekdays == OTHER_DAYS and 0 < len(named) < len(WEEK):
             step.weekdays = tuple(day for day in WEEK if day not in named)
+
+
+def _is_next_patch(old: Step, new: Step) -> bool:
+    """In "21 mg patch for 6 weeks, then 14 mg", the second amount is a patch's strength too."""
+    return bool(
+        old.dose == Amount(1, 1, "patch")
+        and old.equivalent
+        and new.dose
+        and new.dose.unit == old.equivalent.amount.unit
+        and not new.equivalent
+    )
 
 
 def _check_units(drafts: list[Draft]) -> None:

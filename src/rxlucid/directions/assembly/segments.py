@@ -33,7 +33,8 @@ def cut(reading: Reading) -> list[Segment]:
         role = phrase.role
         if role in _OPENS_STEP:
             if _is_begun(current) or (segments[-1].joint and current and current[0].role is Role.PAUSE):
-                _trim_links(current)
+                if _trim_links(current) is Role.OR:
+                    reading.flag(Cause.AMBIGUOUS, "offers a choice of two directions", *current[-1:], phrase)
                 opens = (
                     len(current) > 2
                     and current[-2].role is Role.FULL_STOP

@@ -5,8 +5,9 @@ from itertools import combinations, pairwise
 from rxlucid.core.units import convert
 from rxlucid.directions.assembly.draft import Draft
 from rxlucid.directions.assembly.timetable import settle_timing
-from rxlucid.directions.dosage import DAYS_IN, Cause, Step
+from rxlucid.directions.dosage import DAYS_IN, ONE, Cause, Step
 from rxlucid.directions.grammar import Role
+from rxlucid.directions.grammar.shared import has
 from rxlucid.directions.grammar.timing import DAYS_BETWEEN, EVERY_OTHER_DAY, OTHER_DAYS
 
 _WORDED = (Role.AND, Role.ALSO)
@@ -165,6 +166,9 @@ def _check_side_by_side(group: list[Draft]) -> None:
             return
     if len(group) > 8:
         _flag(Cause.IMPLAUSIBLE, "is too many doses side by side", last)
+    is_later = any(has(phrase.terms, "later") for phrase in last.phrases)
+    if is_later and not (last.step.duration or group[0].step.days) and group[0].step.per_day == ONE:
+        last.step.days = None  # "1 on waking and 1 four hours later" goes on every day.
     usual, days = group[0].step, group[0].given.get(Role.WEEKDAYS)
     is_frequent = len(usual.slots) > 1 or (usual.frequency and usual.frequency.per_day.max > 1)
     if days and days.value == OTHER_DAYS and is_frequent and not last.step.frequency:

@@ -41,6 +41,7 @@ class _Occasions:
         self.texts: list[str] = []
         self.slots: list[str] = []
         self.last: Moment | None = None  # The last that names an occasion.
+        self.nature = ""  # Of the last moment.
         self.listed = False  # The occasions follow each other with no "and".
 
     def add(self, link: Role | None, moment: Moment) -> str | None:
@@ -74,7 +75,8 @@ class _Occasions:
         elif last is None and link in _JOINED and moment.slot:  # "before exercise and at night"
             texts.append(text)
         elif not names_occasion or last is None:
-            texts[-1] += f" and {text}" if link in _JOINED else f" {text}"
+            is_listed = link is Role.COMMA and moment.nature == self.nature == "event"
+            texts[-1] += f" and {text}" if link in _JOINED else f", {text}" if is_listed else f" {text}"
             self.draft.reading.dosage.open_ended |= link in _JOINED and moment.nature == "event"
         elif (same := self._is_same_occasion(last, moment, link)) is None:
             return "can be one dose, or two"
@@ -85,6 +87,7 @@ class _Occasions:
             texts.append(text)
             self.listed = link not in _JOINED
             self.draft.reading.dosage.open_ended |= moment.nature == "event"
+        self.nature = moment.nature
         if names_occasion:
             self.last = moment
             self.slots += [moment.slot] if moment.slot else []

@@ -21,7 +21,7 @@ class Dose(NamedTuple):
 
 class Total(NamedTuple):
     amount: Amount
-    scope: str | None  # "total", "day", "week", or None for a bare amount in brackets.
+    scope: str | None  # "total", "day", "week", "side", or None for a bare amount in brackets.
 
 
 def _kind(amount: Amount) -> str:
@@ -91,6 +91,12 @@ def _quantity_at_the_end(terms: Terms) -> Meaning:
     return Role.SUPPLY, f"dispense {wording(terms)}"
 
 
+@rule("open NUMBER COUNT? (to|in|on|onto)? (each|per) (<PART>|NOUN) close", dosed=True)
+def _on_each_side(terms: Terms) -> Meaning:
+    """2 pumps (1 pump each side)."""
+    return Role.TOTAL, Total(amounts_in(terms)[0], "side")
+
+
 @rule("NUMBER cc", locale="uk")
 def _cc(terms: Terms) -> Meaning:
     raise DoubtError("can mean mL, or with food")
@@ -99,7 +105,7 @@ def _cc(terms: Terms) -> Meaning:
 @rule("upto? (<AMOUNT> | a <LOOKS> (COUNT|SPOON))", doses=True)
 @rule(
     """upto? NUMBER (?! <PERIOD>|MEASURE|WEIGHT) (x (?= FREQUENCY|od|at|every|in)
-    | each (?= no_route|ROUTE|DIRECTED|PERIODLY|FREQUENCY|PRN|ONCE|every))?""",
+    | each (?= comma|no_route|ROUTE|DIRECTED|PERIODLY|FREQUENCY|PRN|ONCE|every))?""",
     doses=True,
 )
 def _simple(terms: Terms) -> Meaning:
@@ -244,6 +250,17 @@ def _made_up_of(terms: Terms) -> Meaning:
     return dose_meaning(
         terms, Amount(count.min, count.max, unit.value if unit else None), Equivalent(dose, "total")
     )
+
+
+@rule("NUMBER UNIT (per|slash|for <EVERY>|per <EVERY>) NUMBER UNIT of? NOUN", dosed=False, doses=True)
+def _by_carbohydrate(terms: Terms) -> Meaning:
+    """1 unit per 10 g of carbs: the meal fixes the dose."""
+    if not terms[-1].text.startswith("carb") or (terms[1].value, every(terms, "UNIT")[1].value) != (
+        "unit",
+        "g",
+    ):
+        raise DoubtError("are two doses where one is expected", Cause.CONFLICT)
+    return Role.WHAT, wording(terms).replace("/", " per ")
 
 
 @rule("NUMBER UNIT (slash|per) WEIGHT ((slash|per) dose)?", doses=True)

@@ -56,6 +56,12 @@ def _reason_with_score(terms: Terms) -> Meaning:
     )
 
 
+@rule("(?<=<MARK>) PURPOSE (to? (PURPOSE|reduce|stop))? <TOPIC>")
+def _purpose_or_order(terms: Terms) -> Meaning:
+    """After a mark, "treat the family" can be an order, so no "to" is added."""
+    return Role.NOTE, Note(wording(terms), closed=True)
+
+
 @rule("(PURPOSE|reduce) (to? (PURPOSE|reduce|stop))? <TOPIC>")
 def _purpose(terms: Terms) -> Meaning:
     verb = terms[0].text
@@ -66,7 +72,7 @@ def _purpose(terms: Terms) -> Meaning:
 
 define(
     "SOURCE",
-    """(the|a|all)? ((ADJ|DRUG|CONDITION|ORDINAL|next|<PART>){0,3}
+    """(the|a|all)? ((ADJ|DRUG|CONDITION|ORDINAL|next|<PART>|CHANGE (?=NOUN)){0,3}
     (NOUN|SUPPLY|GLUCOSE|SCALE|sliding|CONDITION|FORM|<ADVICE> (?<=NOUN <ADVICE>)|weight|reading
     |amount|DEVICE)){1,4}""",
 )
@@ -89,7 +95,7 @@ def _as_directed(terms: Terms) -> Meaning:
     """(by|from) (a|the)? (ADJ|NOUN){0,2} NOUN ((and|or|at|in) <SOURCE>)?
     | in (the|a|all)? (CONDITION|ADJ|NOUN){0,3} (NOUN|CONDITION)"""
 )
-@rule("STANDING | per COUNT")
+@rule("STANDING | per COUNT | no later is (NUMBER|CLOCK) AMPM")
 def _standing(terms: Terms) -> Meaning:
     return Role.CONDITION, wording(terms)
 
@@ -106,7 +112,8 @@ define(
     "SUBSTANCE",
     """<READING>|<THING>|<ADVICE>|<VERB> (?! NUMBER (?!PERIOD|VESSEL|COUNT of))|FOOD|MEAL|MEALS|DRINK
     |VESSEL|DEVICE|HOW|ROUTE|COUNT|dose|course|tea|now|today
-    |DIRECTED|STANDING|(?<=and|to) REMARK|(?<=PERIOD) REL <END>|SOME|MOMENT|SAME|(?<=at|REL|by|until)
+    |DIRECTED|STANDING|(?<=and|to) REMARK|((?<=MONTH)|(?<=on PERIOD)) NUMBER <END>
+    |(?<=PERIOD) REL <END>|SOME|MOMENT|SAME|(?<=at|REL|by|until)
     (NUMBER|CLOCK) AMPM |<SPAN>|PERIOD|PERIODLY|DAYPART|WEEKDAY|MONTH|DATE|later|intervals|off|stop
     |start|continue |(?<=not) repeat|(?<=or|not) divided|keep|leave|route|SUPPLY|REFILL
     (?! colon? NUMBER)|(?<=next|extra) QUANTITY|ORDINAL (?= <END>|WORD|<ADVICE>|REL)|reduce

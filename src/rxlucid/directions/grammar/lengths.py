@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from rxlucid.directions.dosage import SINGLE_DOSE, Cause, Duration
 from rxlucid.directions.grammar.matcher import DoubtError, Meaning, Role, define, plain, rule
-from rxlucid.directions.grammar.shared import counted, every, first, has, period_of, wording
+from rxlucid.directions.grammar.shared import Note, counted, every, first, has, period_of, wording
 from rxlucid.directions.lexicon import Terms
 
 HOURS_IN_DAY = 24
@@ -166,6 +166,8 @@ def _on_and_off(terms: Terms) -> Meaning | list[Meaning]:
 @rule("(stop|off|a? pause) (for|x|of) (NUMBER|a) PERIOD (?! REL|if)")
 def _pause(terms: Terms) -> Meaning:
     duration = duration_in(terms)
+    if duration.unit == "hour" and duration.max < HOURS_IN_DAY and terms[-1].kind in ("off", "pause", "free"):
+        return Role.NOTE, Note(wording(terms).replace("break", "off"), closed=True)
     if duration.unit in ("hour", "minute"):
         raise DoubtError("is a pause of less than a day", Cause.UNPLACED_WORDS)
     return Role.PAUSE, duration

@@ -20,7 +20,7 @@ def _collected_early(terms: Terms) -> Meaning:
     return Role.SUPPLY, wording(terms)
 
 
-define("PACKS", "(NUMBER|a) x? (NUMBER x?)? (PERIOD|<ANY_UNIT>|SUPPLY|NOUN|FORM)?")
+define("PACKS", "(NUMBER|a) x? (NUMBER x?)? (PERIOD|<ANY_UNIT>|SUPPLY|NOUN|FORM|each <END>)?")
 define(
     "TO_PHARMACY",
     """(<JOIN>{0,4} (SUPPLY|<THING>|<ADVICE>|CODE|<DATE>|only <END>|(?<=on) WEEKDAY|(?<=SUPPLY)

@@ -152,13 +152,13 @@ define(
     "AGAIN",
     """(the? dose|the? course|ONCE|x NUMBER|(upto|x upto) NUMBER more? (times|dose)|NUMBER more?
     (times|dose)|(with|the)? NUMBER COUNT|(in|REL|<EVERY>|at) atleast? <SPAN> intervals?|<SPAN> later
-    |PRN|(if|until) <CLAUSE>|only|in other NOSE|in the other NOSE)""",
+    |PRN|hourly|(if|until) <CLAUSE>|only|in other NOSE|in the other NOSE)""",
 )
 
 
 @rule("""(and|then|(?<=period) if <CLAUSE> comma?)? (the? dose)? may? is? repeat (comma? <AGAIN>){1,6}""")
 @rule("""(and|then|(?<=period) if <CLAUSE> comma?)? may?
-    ((take|VERB) (a? extra dose?|a ORDINAL (dose|COUNT))|a? ORDINAL (dose|COUNT)
+    ((take|VERB) (a? extra dose?|a ORDINAL (dose|COUNT)|(?<=may VERB) ORDINAL dose)|a? ORDINAL (dose|COUNT)
     (may is? (take|VERB))?) (comma? <AGAIN>){1,6}""")
 def _repeat(terms: Terms) -> Meaning:
     words = wording(terms[1:] if terms[0].kind == "and" else terms)

@@ -183,6 +183,8 @@ def _would_be_misjoined(stretch: list[Phrase], is_sentence: bool, steps: int) ->
         return roles.isdisjoint({Role.ALSO, Role.THEN, Role.CHANGE}) and not any(
             one.role is Role.MOMENT and one.value.slot for one in stretch
         )
+    if opener.role is Role.MAY and roles.isdisjoint({Role.VERB, *_MAKES_STEP}):
+        return len(stretch) > 1  # "may turn stools black"
     if steps and _is_dose_for_a_case(stretch):
         return True
     parts = [one for one in stretch if one.role in _DESCRIBES]
@@ -281,8 +283,12 @@ def _as_remark(stretch: list[Phrase], following: list[Phrase], is_read: bool, lo
             or _is_dose_for_a_case(stretch)
             or (has(terms, "if") and has(terms[:1], *_GIVES))
         )
-        # The rule that read a remark has already judged the numbers in it.
-        unjudged = _terms([one for one in stretch if one.role is not Role.NOTE]) if is_read else terms
+        # The rule that read a phrase has already judged the numbers in it.
+        unjudged = (
+            _terms([one for one in stretch if one.role in {Role.MAY, *_MAKES_STEP, *_COUNTED}])
+            if is_read
+            else terms
+        )
         has_amount = _has_amount(_with_spans_spelled(unjudged))
         if _has_schedule(unjudged) or (has_amount and not is_optional):
             return None

@@ -6,7 +6,16 @@ from rxlucid.directions.grammar.amounts import Dose, dose_meaning
 from rxlucid.directions.grammar.lengths import Length
 from rxlucid.directions.grammar.matcher import DoubtError, Meaning, Role, define, plain, rule
 from rxlucid.directions.grammar.moments import daypart_moment
-from rxlucid.directions.grammar.shared import amount_of, amounts_in, counted, every, first, has, period_of
+from rxlucid.directions.grammar.shared import (
+    amount_of,
+    amounts_in,
+    counted,
+    every,
+    first,
+    has,
+    period_of,
+    wording,
+)
 from rxlucid.directions.lexicon import Terms
 
 ONCE_A_DAY = Frequency(ONE, ONE, "day")
@@ -75,6 +84,12 @@ def _times_in_period(terms: Terms) -> Meaning:
         raise DoubtError("can be doses in each period, or doses a day")
     uncounted = times == ONE and (period != ONE or unit == "hour")
     return Role.FREQUENCY, Frequency(None if uncounted else times, period, unit)
+
+
+@rule("atleast <TIMES> <PER>", dosed=False)
+def _least_often(terms: Terms) -> Meaning:
+    """It has no upper end, so it is no count of doses."""
+    return Role.CONDITION, wording(terms)
 
 
 @rule("x NUMBER (PERIODLY | (a|per|slash) PERIOD)", dosed=True)
@@ -249,7 +264,7 @@ def _on_weekdays(terms: Terms) -> Meaning:
     return Role.WEEKDAYS, _weekdays(terms)
 
 
-@rule("except on? <DAYS>")
+@rule("except on? <DAYS> | (?<=<MARK>) hold on? <DAYS> <END>")
 def _except_weekdays(terms: Terms) -> Meaning:
     days = tuple(day for day in WEEK if day not in _weekdays(terms))
     if not days:
