@@ -319,7 +319,9 @@ def render(dosage: Dosage) -> str:
         # "Increase to 4 puffs when sick" may never happen, so it is no "then".
         is_next = place > 0 and (ended or group[0].lead not in ("increase", "decrease"))
         sentences += _group_sentences(group, is_next)
-        ended = group[-1].days is not None or bool(group[-1].conditions)
+        ended = group[-1].days is not None or any(
+            text.startswith(("until ", "at first")) for text in group[-1].conditions
+        )
     if dosage.limits or dosage.supply or dosage.ending or dosage.scale or dosage.afterword:
         sentences += ending_sentences(dosage)
     return " ".join(sentences)

@@ -42,6 +42,7 @@ _WORD = re.compile(
     r"""
     (?P<initials>(?<![a-z])(?:[a-z]\.){1,4}[a-z](?![a-z])\.?)   # p.r.n.
     | [a-z]\d\d\.\d{1,4}(?![a-z\d])                               # a diagnosis code, E11.9
+    | (?<=\()[a-ce-pr-wyz]\d\d(?=\))                               # a short one, (I10)
     | \d{1,4}/\d{1,2}/\d{2,4} | \d{1,2}:\d\d
     | (?P<per_24>\d{1,4}(?=/24(?!\d))) | (?<=/)24
     | \d+(?:st|nd|rd|th)(?![a-z]) | \d+/\d+(?![.\d]\d)

@@ -136,6 +136,8 @@ def _mismatch(medicine: Medicine, draft: Draft, what: str, *roles: Role) -> None
 def _check_form(medicine: Medicine, draft: Draft) -> None:
     form, dose = medicine.form, draft.step.dose
     unit = dose.unit if dose else draft.form.value.value if draft.form else None
+    if unit == "pessary" and medicine.route is Route.VAGINAL and form and is_swallowed(form.unit):
+        return  # A vaginal tablet is called a pessary too.
     if form and unit and unit != "dose" and (is_counted(unit) or unit == "mL") and unit not in form.units:
         _mismatch(medicine, draft, "the form", Role.DOSE, Role.UNIT)
 

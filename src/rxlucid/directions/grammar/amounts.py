@@ -118,6 +118,13 @@ def _extra(terms: Terms) -> list[Meaning]:
     return [(Role.ALSO, None), _simple(terms)]
 
 
+@rule("^ COUNT ONCE (?= (in|onto) (each|SIDE) NOSE)", doses=True)
+def _sprayed_twice(terms: Terms) -> Meaning:
+    if terms[0].value != "spray":
+        raise DoubtError("can be the dose, or how often to take it")
+    return Role.DOSE, Dose(Amount(terms[1].value, terms[1].value, "spray"))
+
+
 @rule("(?<=take) all NUMBER COUNT", doses=True)
 def _all_of_them(terms: Terms) -> Meaning:
     return _simple(terms)

@@ -195,6 +195,7 @@ def _stop_after(terms: Terms) -> list[Meaning]:
 
 
 plain("(then|and) (stop|off) (<END> | (?=SUPPLY|QUANTITY|max|mdd|for CONDITION))", Role.ENDING, "stop")
+plain("(?<=PERIOD comma) stop (?= period|$)", Role.ENDING, "stop")
 plain("(then|and)? repeat (the? (cycle|course))? <END>", Role.ENDING, "repeat")
 plain(
     "then (continue (the? ADJ (?=NUMBER))?)? | continue (?! <END>|(?<=<MARK> continue) for <LENGTH> <END>)",

@@ -53,6 +53,8 @@ def _supply(terms: Terms) -> Meaning:
         term.text[0].isalpha() or len(term.text) > 5 or "/" in term.text for term in every(terms, "CODE")
     ):
         raise DoubtError("is a number with no clear meaning", Cause.UNPLACED_WORDS)
+    if terms[0].kind == "CODE" and len(terms[0].text) == 3:  # It is a code only in its brackets.
+        return Role.SUPPLY, f"({terms[0].text})"
     refill = first(terms, "REFILL")
     if refill and terms[0].kind == terms[-1].kind == "NUMBER":
         return Role.SUPPLY, f"dispense {terms[0].text}; refills {terms[-1].text}"

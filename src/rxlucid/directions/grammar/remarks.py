@@ -158,8 +158,8 @@ define(
 
 @rule("""(and|then|(?<=period) if <CLAUSE> comma?)? (the? dose)? may? is? repeat (comma? <AGAIN>){1,6}""")
 @rule("""(and|then|(?<=period) if <CLAUSE> comma?)? may?
-    ((take|VERB) (a? extra dose?|a ORDINAL (dose|COUNT)|(?<=may VERB) ORDINAL dose)|a? ORDINAL (dose|COUNT)
-    (may is? (take|VERB))?) (comma? <AGAIN>){1,6}""")
+    ((take|VERB) (a? extra dose?|a ORDINAL (dose|COUNT)|(?<=may .) ORDINAL (dose|COUNT))
+    |a? ORDINAL (dose|COUNT) (may is? (take|VERB))?) (comma? <AGAIN>){1,6}""")
 def _repeat(terms: Terms) -> Meaning:
     words = wording(terms[1:] if terms[0].kind == "and" else terms)
     for count in every(terms, "NUMBER"):
