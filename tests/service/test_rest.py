@@ -115,7 +115,7 @@ def test_bad_input_is_422_with_its_cause(client, path, body, named):
     [
         ("/v1/recommend/batch", [PATIENT] * (limits.PATIENTS + 1)),
         ("/v1/recommend", PATIENT | {"visits": [{}] * (limits.VISITS + 1)}),
-        ("/v1/recommend", PATIENT | {"active_medications": list(map(str, range(2000)))}),
+        ("/v1/recommend/batch", [PATIENT | {"active_medications": list(map(str, range(500)))}] * 10),
         ("/v1/check/batch", [{"medications": ["a"] * 500}] * 10),
         ("/v1/sig/batch", [""] * (limits.DIRECTIONS + 1)),
     ],

@@ -15,7 +15,6 @@ from rxlucid.api.sig import Order, Result, answer, defaults
 from rxlucid.api.simulate import simulate
 from rxlucid.core.errors import InputError
 from rxlucid.drugs.alerts import Severity
-from rxlucid.drugs.screen import MOST_DRUGS
 from rxlucid.recommend.results import Recommendation
 from rxlucid.records.patient import Patient
 from rxlucid.service import limits
@@ -62,7 +61,6 @@ def limit_patients(patients: Sequence[Patient]) -> None:
     limits.at_most(limits.PATIENTS, len(patients), "patients")
     for patient in patients:
         limits.at_most(limits.VISITS, len(patient["visits"]), "visits in one record")
-        limits.at_most(MOST_DRUGS, len(patient.get("allergies") or ()), "allergies in one record")
     limits.limit_pairs(map(drugs_to_screen, patients))
 
 

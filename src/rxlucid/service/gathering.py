@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import time
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -11,7 +12,7 @@ from rxlucid.records.patient import Patient
 from rxlucid.service.lanes import Lane
 
 MOST_AT_ONCE = 128
-LINGER_SECONDS = 0.004
+LONGEST_LINGER_SECONDS = 0.02
 _UNAMBIGUOUS_DATE = re.compile(r"(19|20)\d\d-\d\d-\d\d(T[\d:.Z+-]+)?", re.ASCII)
 
 Options = TypeVar("Options", bound=Hashable)
@@ -35,6 +36,7 @@ class Gatherer(Generic[Options]):
         self._work, self._lane = work, lane
         self._waiting: dict[Options, list[_Waiting]] = {}
         self._count = self._expected = 0
+        self._linger = 0.0
         self._all_here = asyncio.Event()
         self._runner: asyncio.Task[None] | None = None
 
@@ -54,12 +56,15 @@ class Gatherer(Generic[Options]):
             if self._count < self._expected:
                 self._all_here.clear()
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._all_here.wait(), LINGER_SECONDS)
+                    await asyncio.wait_for(self._all_here.wait(), self._linger)
+            began = time.perf_counter()
             groups, taken = self._waiting, self._count
             self._waiting, self._count = {}, 0
             for options, group in groups.items():
                 for start in range(0, len(group), MOST_AT_ONCE):
                     await self._settle(options, group[start : start + MOST_AT_ONCE])
+            # Waiting for stragglers pays for as long as a call of their own would take.
+            self._linger = min(time.perf_counter() - began, LONGEST_LINGER_SECONDS)
             self._expected = min(taken + self._count, MOST_AT_ONCE)
 
     async def _settle(self, options: Options, group: list[_Waiting]) -> None:

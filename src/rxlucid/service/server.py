@@ -90,6 +90,7 @@ def _app(settings: Settings, recommender: "Recommender") -> "FastAPI":
     sys.setswitchinterval(0.0002)
     app = create_app(settings, recommender)
     gc.freeze()  # A full collection of what PyTorch has made would stall every request in hand.
+    gc.set_threshold(20_000)  # Above what one round of requests holds, all of which is freed without it.
     return app
 
 

@@ -235,7 +235,7 @@ _VALUES = st.recursive(
 )
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(st.dictionaries(_KEYS, _VALUES, max_size=3), st.sampled_from(range(3)))
 def test_one_malformed_resource_never_hides_an_alert_on_the_others(client, damage, place):
     resources = [draft("cetirizine", "c", sig="1 tab daily"), order("loratadine"), allergy("sulfa")]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import product
 
 from rxlucid.core.errors import InputError
-from rxlucid.drugs.alerts import Alert, Unchecked
-from rxlucid.drugs.screen import MOST_DRUGS, Screen, worst_first
+from rxlucid.drugs.alerts import MOST_DRUGS, Alert, Unchecked
+from rxlucid.drugs.screen import Screen, worst_first
 from rxlucid.drugs.subjects import Subject
 from rxlucid.records.readers.fhir.elements import listed, reference_key, words
 from rxlucid.records.readers.fhir.resources import DRUG_TIMES, ORDER, Resources
