@@ -15,7 +15,7 @@ from rxlucid import simplify
         ("bid", "hydrocortisone 1% cream", "Apply 2 times a day."),
         ("2 tabs (1 g) bid", "metformin 500 mg tablet", "Take 2 tablets (1 g) 2 times a day."),
         ("5 ml (250 mg) tid", "amoxicillin 250 mg/5 mL oral suspension", "Take 5 mL (250 mg) 3 times a day."),
-        ("6 tabs every monday", "Trexall", "Take 6 tablets on Monday."),
+        ("6 tabs every monday", "Trexall", "Take 6 tablets every week on Monday."),
         ("1 daily", "alendronate 10 mg tablet", "Take 1 tablet daily."),
         ("7 mg daily", "Rybelsus", "Take 7 mg daily."),
         ("1 bd", "Adcal-D3 750mg/200unit chewable tablets", "Take 1 tablet 2 times a day."),

@@ -104,6 +104,19 @@ class Draft:
         elif text not in self.step.notes:
             self.step.notes += (text,)
 
+    def extend_note(self, text: str) -> bool:
+        """Add words to the last remark; False where there is none."""
+        dosage = self.reading.dosage
+        for holder, name in ((dosage, "afterword"), (self.step, "notes"), (dosage, "preface")):
+            if notes := getattr(holder, name):
+                setattr(holder, name, (*notes[:-1], notes[-1] + text))
+                return True
+        return False
+
+    def extend_condition(self, text: str) -> None:
+        *others, last = self.step.conditions
+        self.step.conditions = (*others, f"{last} {text}")
+
     def set_route(self, phrase: Phrase) -> None:
         step, route = self.step, phrase.value
         routes = {step.route, route}

@@ -117,7 +117,7 @@ def _restrict_wording(draft: Draft, target: Phrase, forward: bool) -> bool:
         link, moment, source = draft.moments[place]
         draft.moments[place] = (link, moment._replace(text=f"only {moment.text}", bare=None), source)
     elif step.conditions:
-        step.conditions = (*step.conditions[:-1], f"{step.conditions[-1]} only")
+        draft.extend_condition("only")
     else:
         return False
     return True
@@ -139,14 +139,10 @@ def _extends_prose(draft: Draft, last: Phrase, phrase: Phrase) -> bool:
             return False
         link = "," if draft.link is Role.COMMA else " and" if has(phrase.terms[:1], "and") else ""
         text = f"{link} {draft.linked(note.text)}"
-        if dosage.afterword:
-            dosage.afterword = (*dosage.afterword[:-1], dosage.afterword[-1] + text)
-        elif step.notes:
-            step.notes = (*step.notes[:-1], step.notes[-1] + text)
-        else:
+        if not draft.extend_note(text):
             return False
     elif draft.link is None and has(last.terms[:1], "if") and note.varies and step.conditions:
-        step.conditions = (*step.conditions[:-1], f"{step.conditions[-1]} {note.text}")
+        draft.extend_condition(note.text)
     elif last.role is Role.NEED and is_fragment and not (step.reason or note.timed):
         if note.loose and has(phrase.terms, "COMPARE", "CONDITION"):
             step.reason = f"for {note.text}"
@@ -156,8 +152,8 @@ def _extends_prose(draft: Draft, last: Phrase, phrase: Phrase) -> bool:
         return False
     elif last.role is Role.REASON and step.reason and not step.conditions:
         step.reason += f" {note.text}"
-    elif last.role in (Role.REASON, Role.CONDITION) and step.conditions:
-        step.conditions = (*step.conditions[:-1], f"{step.conditions[-1]} {note.text}")
+    elif last.role in (Role.REASON, Role.CONDITION, Role.HOW) and step.conditions:
+        draft.extend_condition(note.text)
     else:
         return False
     dosage.open_ended |= note.varies
@@ -172,7 +168,7 @@ def _runs_on(draft: Draft, phrase: Phrase) -> bool:
     if last is None or note.closed or note.varies or note.forbids_days or not draft.is_timed:
         return False
     if draft.link is None and is_clause(last) and has(phrase.terms[:1], "ADVICE", "CARE") and step.conditions:
-        step.conditions = (*step.conditions[:-1], f"{step.conditions[-1]} {note.text}")
+        draft.extend_condition(note.text)
         return True
     is_joined = last.role is Role.NOTE and has(phrase.terms[:1], "and")
     if is_joined and draft.link is None and step.notes and not draft.reading.dosage.afterword:

@@ -78,6 +78,9 @@ def _limit_doses(draft: Draft, ceiling: Frequency) -> None:
 
 def on_moment(draft: Draft, phrase: Phrase) -> None:
     step, moment, last = draft.step, phrase.value, draft.last
+    is_of_remark = last and last.role is Role.NOTE and draft.link is None and moment.nature == "event"
+    if is_of_remark and draft.extend_note(f" {moment.text}"):  # "shake well before use"
+        return
     if draft.hedge:
         moment, draft.hedge = moment._replace(text=draft.hedge + moment.text, bare=None), ""
     if moment.may_hide_dose and step.dose is None:
@@ -125,6 +128,8 @@ def _may_be_another_dose(draft: Draft, last: Phrase, phrase: Phrase) -> bool:
     """ "10 units am, 12 pm"; "1 daily with 2 mg at night"."""
     if draft.link in (Role.COMMA, Role.FULL_STOP) and phrase.value.slot and draft.is_timed:
         return is_clause(draft.peek()) or _is_bare_hour(last, phrase)  # "daily (at night if drowsy)"
+    if last.role is Role.VERB and phrase.value.slot:  # "1 at night, take in the morning"
+        return any(one.slot not in (None, phrase.value.slot) for _, one, _ in draft.moments)
     if last.role is Role.COMPANION:
         return bool(phrase.value.slot) and draft.is_timed and not has(last.terms, "total")
     return draft.link is not None and _is_bare_hour(last, phrase)
@@ -153,6 +158,10 @@ def on_duration(draft: Draft, phrase: Phrase) -> None:
     else:
         if has(phrase.terms, "total") and draft.joint is not None:
             draft.reading.flag(Cause.AMBIGUOUS, "can be the length of this step, or of all", phrase)
+        if following and _describes(phrase, following):
+            draft.reading.flag(
+                Cause.AMBIGUOUS, "can be how long the doses last, or describe what follows", phrase
+            )
         if said == "count" and not _counts_doses(step, duration.max):
             draft.reading.flag(Cause.AMBIGUOUS, "can be doses, days or a quantity", phrase)
         if said == "bare" and not (
@@ -161,6 +170,13 @@ def on_duration(draft: Draft, phrase: Phrase) -> None:
             draft.reading.flag(Cause.AMBIGUOUS, "can be a length of time, or so many a day", phrase)
         draft.set("duration", duration, phrase)
         draft.closed = draft.is_timed
+
+
+def _describes(length: Phrase, following: Phrase) -> bool:
+    """As in "for 2 week history of cough"."""
+    word = length.terms[-1] if length.terms else None
+    is_singular = word is not None and word.kind == "PERIOD" and word.text == word.value
+    return is_singular and length.value.duration.max > 1 and has(following.terms[:1], "NOUN", "ADJ")
 
 
 def on_need(draft: Draft, phrase: Phrase) -> None:

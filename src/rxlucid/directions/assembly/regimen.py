@@ -172,7 +172,8 @@ def _carry_over(before: Draft, draft: Draft) -> None:
             and old.per_day.max > 1
             and not (step.duration and step.duration.first and step.duration.max == 1)
         ):
-            draft.reading.flag(Cause.AMBIGUOUS, "does not say how often", *draft.phrases)
+            if not (step.lead and step.is_optional):  # The label then leaves it unsaid, as the source does.
+                draft.reading.flag(Cause.AMBIGUOUS, "does not say how often", *draft.phrases)
         elif old.frequency or old.slots:
             step.frequency, step.weekdays, step.dosing_days = old.frequency, old.weekdays, old.dosing_days
             if old.slots and all(moment.nature != "now" for _, moment, _ in before.moments):

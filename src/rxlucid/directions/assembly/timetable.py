@@ -16,6 +16,7 @@ from rxlucid.directions.dosage import (
 )
 from rxlucid.directions.grammar import Role
 from rxlucid.directions.grammar.moments import Moment
+from rxlucid.directions.grammar.shared import has
 
 MEALS_A_DAY = 3  # As pharmacies count them.
 MOST_DOSES_A_DAY = 10
@@ -102,7 +103,7 @@ class _Occasions:
         if len(pair) == 1 or pair in _SAME_TIME or "any" in pair:
             return None if link in _JOINED and "any" not in pair else link not in _JOINED
         if pair not in _NEAR_TIME:
-            contradicts = link is None and sum(bool(one.slot) for _, one, _ in self.draft.moments) == 2
+            contradicts = link is None and len({one.slot for _, one, _ in self.draft.moments} - {None}) == 2
             return None if contradicts else False
         if link in _JOINED or self.listed:
             return False
@@ -222,6 +223,8 @@ def settle_timing(draft: Draft) -> None:
         step.frequency = step.frequency or (None if step.weekdays or step.dosing_days else DAILY)
     if step.dosing_days and not step.frequency and not step.as_needed:
         step.frequency, step.dosing_days = step.dosing_days, None
+    if len(step.weekdays) == 1 and not step.frequency and not step.slots and _says_every(draft):
+        step.frequency = Frequency(None, ONE, "week")  # "On Friday" alone can be read as once.
     if draft.single:
         _settle_single(draft)
 
@@ -264,6 +267,11 @@ def settle_timing(draft: Draft) -> None:
         _check_length(draft, step.frequency)
     if draft.moments:
         _settle_now(draft)
+
+
+def _says_every(draft: Draft) -> bool:
+    days = draft.given.get(Role.WEEKDAYS)
+    return days is not None and has(days.terms, "every", "each")
 
 
 def _is_one_day(step: Step) -> bool:

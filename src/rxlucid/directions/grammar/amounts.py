@@ -102,7 +102,8 @@ def _cc(terms: Terms) -> Meaning:
     raise DoubtError("can mean mL, or with food")
 
 
-@rule("upto? (<AMOUNT> | a <LOOKS> (COUNT|SPOON))", doses=True)
+@rule("(?! upto NUMBER dose) upto? (<AMOUNT> | a <LOOKS> (COUNT|SPOON))", doses=True)
+@rule("upto NUMBER dose", dosed=False, doses=True)
 @rule(
     """upto? NUMBER (?! <PERIOD>|MEASURE|WEIGHT) (x (?= FREQUENCY|od|at|every|in)
     | each (?= comma|no_route|ROUTE|DIRECTED|PERIODLY|FREQUENCY|PRN|ONCE|every))?""",

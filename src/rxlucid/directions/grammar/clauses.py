@@ -95,6 +95,7 @@ def _as_directed(terms: Terms) -> Meaning:
     """(by|from) (a|the)? (ADJ|NOUN){0,2} NOUN ((and|or|at|in) <SOURCE>)?
     | in (the|a|all)? (CONDITION|ADJ|NOUN){0,3} (NOUN|CONDITION)"""
 )
+@rule("for (NOUN|ADJ){1,2} VERB <END>")  # "for office use"
 @rule("STANDING | per COUNT | no later is (NUMBER|CLOCK) AMPM")
 def _standing(terms: Terms) -> Meaning:
     return Role.CONDITION, wording(terms)
@@ -114,7 +115,7 @@ define(
     |VESSEL|DEVICE|HOW|ROUTE|COUNT|dose|course|tea|now|today
     |DIRECTED|STANDING|(?<=and|to) REMARK|((?<=MONTH)|(?<=on PERIOD)) NUMBER <END>
     |(?<=PERIOD) REL <END>|SOME|MOMENT|SAME|(?<=at|REL|by|until)
-    (NUMBER|CLOCK) AMPM |<SPAN>|PERIOD|PERIODLY|DAYPART|WEEKDAY|MONTH|DATE|later|intervals|off|stop
+    (NUMBER|CLOCK) AMPM |<SPAN> QUANTITY?|PERIOD|PERIODLY|DAYPART|WEEKDAY|MONTH|DATE|later|intervals|off|stop
     |start|continue |(?<=not) repeat|(?<=or|not) divided|keep|leave|route|SUPPLY|REFILL
     (?! colon? NUMBER)|(?<=next|extra) QUANTITY|ORDINAL (?= <END>|WORD|<ADVICE>|REL)|reduce
     (?=<THING>|the <THING>)|NUMBER COUNT (?=of DRINK)|NUMBER VESSEL""",

@@ -99,9 +99,10 @@ def _ceiling(terms: Terms) -> list[Meaning]:
 @rule("(<MAX>|(?<=comma) upto) <CEILING> (<WINDOW>|<SCOPE>) comma? (or|and) <CEILING> <WINDOW>")
 def _two_ceilings(terms: Terms) -> list[Meaning]:
     split = next(place for place, term in enumerate(terms) if term.kind in ("or", "and"))
-    return _ceiling(tuple(term for term in terms[:split] if term.kind != "comma")) + _ceiling(
-        terms[split + 1 :]
-    )
+    one, other = tuple(term for term in terms[:split] if term.kind != "comma"), terms[split + 1 :]
+    if not has(other, "UNIT", "COUNT", "dose", "cc", "SPOON"):  # "1 dose a day or 8 a month"
+        other = (other[0], *every(one, "COUNT", "dose")[:1], *other[1:])
+    return _ceiling(one) + _ceiling(other)
 
 
 @rule("max (on|to|for)? NUMBER (PERIOD|DAYPART) ((a|per|slash|<EVERY>|in a|in all) PERIOD|PERIODLY)")

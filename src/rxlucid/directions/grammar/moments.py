@@ -136,7 +136,7 @@ define("COUNTED", "(a|the|<EVERY>|all|other|ORDINAL|next|extra){0,3}")
 
 @rule(
     """(<AROUND>|<WITHIN>|at (?=a|the|ORDINAL|<EVERY>|NOUN)) <COUNTED>
-    (<TOPIC>|<VERB>|dose (of <TOPIC>)?|<ADVICE> (?= <END>)) (?<!take)"""
+    (<TOPIC>|<VERB>|dose (of <TOPIC>)?|<ADVICE> (?= <END>)) (?<!take) (by atleast? NUMBER PERIOD)?"""
 )
 @rule(
     """NUMBER PERIOD REL <END> | atleast NUMBER PERIOD from <COUNTED> <TOPIC> | <EVERY> ADJ? NOUN

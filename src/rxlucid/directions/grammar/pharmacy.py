@@ -14,6 +14,13 @@ def _where_to_keep(terms: Terms) -> Meaning:
     return Role.SUPPLY, wording(terms)
 
 
+@rule("(?<=<MARK>) NUMBER COUNT SUPPLY <SPAN>", dosed=True)
+def _to_last(terms: Terms) -> Meaning:
+    if not terms[2].text.endswith("last"):
+        raise DoubtError("can be a dose, or a quantity to supply")
+    return Role.SUPPLY, wording(terms)
+
+
 @rule("(?<=<MARK>) (SUPPLY|QUANTITY) WEEKDAY s? (and WEEKDAY s?)? dose on WEEKDAY <END>")
 def _collected_early(terms: Terms) -> Meaning:
     """Collect Sunday's dose on Saturday."""
@@ -55,6 +62,8 @@ def _supply(terms: Terms) -> Meaning:
         raise DoubtError("is a number with no clear meaning", Cause.UNPLACED_WORDS)
     if terms[0].kind == "CODE" and len(terms[0].text) == 3:  # It is a code only in its brackets.
         return Role.SUPPLY, f"({terms[0].text})"
+    if len(terms) == 1 and terms[0].kind == "QUANTITY":
+        raise DoubtError("does not say what to supply", Cause.UNPLACED_WORDS)
     refill = first(terms, "REFILL")
     if refill and terms[0].kind == terms[-1].kind == "NUMBER":
         return Role.SUPPLY, f"dispense {terms[0].text}; refills {terms[-1].text}"

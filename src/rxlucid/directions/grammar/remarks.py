@@ -9,7 +9,7 @@ from rxlucid.directions.grammar.shared import Note, direction_of_change, every, 
 from rxlucid.directions.lexicon import Terms
 
 _TIMES = ("PERIODLY", "DAYPART", "WEEKDAY", "every", "AMPM")
-_NEW_SCHEDULE = {("to", kind) for kind in _TIMES}
+_NEW_SCHEDULE = {("to", kind) for kind in _TIMES} | {("start", "every"), ("start", "PERIODLY")}
 
 
 def _note(terms: Terms, **marks: bool) -> Meaning:
