@@ -102,8 +102,7 @@ def train(
             normalise=normalise,
             device=device,
             threads=threads,
-            # The display needs a number before the first validation too, though it shows none.
-            watch=lambda now: watch(now.model_copy(update={"best_error": now.best_error or 0.0})),
+            watch=watch,
             model=model,
             embeddings=embeddings,
             vectors=vectors,
