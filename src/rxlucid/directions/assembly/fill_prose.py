@@ -221,7 +221,10 @@ def on_note(draft: Draft, phrase: Phrase) -> None:
         )
     ):
         draft.reading.flag(Cause.UNPLACED_WORDS, "known, but with no clear place in the direction", phrase)
-    draft.reading.dosage.open_ended |= note.varies
+    goes_on = has(phrase.terms[:1], "then") and has(
+        phrase.terms, "COUNT", "dose"
+    )  # "then go to a full tablet"
+    draft.reading.dosage.open_ended |= note.varies or goes_on
     draft.add_note(note.text)
 
 

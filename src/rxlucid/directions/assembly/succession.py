@@ -24,6 +24,9 @@ def after_as_condition(draft: Draft) -> None:
 def put_in_order(drafts: list[Draft]) -> None:
     """Number the sequences, and check that each step has one clear place among the others."""
     groups = [[drafts[0]]]
+    afters = [draft.after for draft in drafts if draft.after]
+    if len(afters) > 1:
+        drafts[0].reading.flag(Cause.AMBIGUOUS, "can count from the start, or from the last change", *afters)
     for before, draft in pairwise(drafts):
         _check_number_list(before, draft)
         _pass_on_after(before, draft)

@@ -119,7 +119,7 @@ def _extra(terms: Terms) -> list[Meaning]:
     return [(Role.ALSO, None), _simple(terms)]
 
 
-@rule("^ COUNT ONCE (?= (in|onto) (each|SIDE) NOSE)", doses=True)
+@rule("^ COUNT ONCE (?= (in|onto) (each|SIDE) NOSE|ROUTE)", doses=True)
 def _sprayed_twice(terms: Terms) -> Meaning:
     if terms[0].value != "spray":
         raise DoubtError("can be the dose, or how often to take it")

@@ -22,6 +22,7 @@ def _reason_text(terms: Terms) -> str:
     )
 
 
+@rule("for no <TOPIC> ((in|for|x) NUMBER PERIOD)?")
 @rule("for (the|a)? (DAYPART (?=CONDITION))? <TOPIC> | (to|for) (PURPOSE|reduce|stop|CHANGE|keep) <TOPIC>?")
 @rule(
     """to (PURPOSE|reduce|stop|keep) (to? (PURPOSE|reduce|stop)|is|with|REL)? <TOPIC>?
@@ -132,9 +133,11 @@ define(
 )
 define(
     "CLAUSE",
-    """(<JOIN>{0,4} (<READING>|<THING>|MOMENT (?=<THING>)|SIDE (?=not|<ADVICE>|comma)|(?<=REL) <ADVICE>
+    """(<JOIN>{0,4} (<READING>|<THING>|(MOMENT|DAYPART) (?=<THING>)
+    |SIDE (?=not|<ADVICE>|comma)|(?<=REL) <ADVICE>
     |start|stop|course|weight|reading|COUNT|<SPAN>|DRINK|FOOD|MEALS|(?<=REL|until|if|the) SUPPLY|out
-    |off|<ADVICE> (?<=is <ADVICE>)|<ADVICE> (?<=no <ADVICE>)|<VERB> (?<=no <VERB>))){1,12}""",
+    |off|<ADVICE> (?<=is <ADVICE>)|(?<=PERIOD) REL <END>
+    |<ADVICE> (?<=no <ADVICE>)|<VERB> (?<=no <VERB>))){1,12}""",
 )
 
 
@@ -154,6 +157,7 @@ def _condition(terms: Terms) -> Meaning:
 
 @rule("except (on|for|if|REL)? (the? PERIOD (of|is)?)? <CLAUSE> PERIOD? | on (the|no)? <TOPIC> PERIOD")
 @rule("on the? PERIOD (of|is|with|REL) <CLAUSE>")
+@rule("apart_from_day the? DRUG")
 def _on_some_days(terms: Terms) -> Meaning:
     if terms[-1].kind in ("BODY", "EYE", "MOUTH") and not has(terms, "PERIOD", "if", "REL"):
         return Role.CONDITION, wording(terms)  # "except on the face"

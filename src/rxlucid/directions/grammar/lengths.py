@@ -123,18 +123,25 @@ def _of_each_cycle(terms: Terms) -> Meaning:
     return Role.CYCLE, wording(terms)
 
 
+@rule("for NUMBER (PERIOD|DAYPART) (out of|in) <EVERY>? NUMBER <END>", dosed=True)
 @rule("for? NUMBER PERIOD? (out of|in|in <EVERY>) <EVERY>? NUMBER PERIOD cycle?", dosed=True)
 def _days_out_of(terms: Terms) -> list[Meaning]:
     """21 days out of 28."""
     on, whole = map(counted, every(terms, "NUMBER"))
-    units = {term.value for term in every(terms, "PERIOD")}
-    if len(units) > 1 or units & {"hour", "minute", "second"} or on.min != on.max or on.max >= whole.min:
+    periods = every(terms, "PERIOD", "DAYPART")
+    units = {term.value for term in periods}
+    if (
+        len(units) > 1
+        or not units <= {"day", "night", "week", "month", "fortnight"}
+        or on.min != on.max
+        or on.max >= whole.min
+    ):
         raise DoubtError("is no part of a cycle", Cause.UNPLACED_WORDS)
-    size, unit = period_of(every(terms, "PERIOD")[0])
+    size, unit = period_of(periods[0])
     off = (whole.max - on.max) * size
     return [
         (Role.DURATION, Length(Duration(on.max * size, on.max * size, unit))),
-        (Role.PAUSE, Duration(off, off, unit)),
+        (Role.PAUSE, Duration(off, off, "day" if unit == "night" else unit)),
         (Role.ENDING, "repeat"),
     ]
 

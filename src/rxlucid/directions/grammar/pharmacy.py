@@ -14,9 +14,9 @@ def _where_to_keep(terms: Terms) -> Meaning:
     return Role.SUPPLY, wording(terms)
 
 
-@rule("(?<=<MARK>) NUMBER COUNT SUPPLY <SPAN>", dosed=True)
+@rule("(?<=<MARK>) NUMBER COUNT (SUPPLY|equals) <SPAN>", dosed=True)
 def _to_last(terms: Terms) -> Meaning:
-    if not terms[2].text.endswith("last"):
+    if not terms[2].text.endswith(("last", "=")):
         raise DoubtError("can be a dose, or a quantity to supply")
     return Role.SUPPLY, wording(terms)
 

@@ -152,6 +152,7 @@ define(
     "AGAIN",
     """(the? dose|the? course|ONCE|x NUMBER|(upto|x upto) NUMBER more? (times|dose)|NUMBER more?
     (times|dose)|(with|the)? NUMBER COUNT|(in|REL|<EVERY>|at) atleast? <SPAN> intervals?|<SPAN> later
+    |(at|in) the? (MEAL|DAYPART)
     |PRN|hourly|(if|until) <CLAUSE>|only|in other NOSE|in the other NOSE)""",
 )
 
@@ -159,7 +160,7 @@ define(
 @rule("""(and|then|(?<=period) if <CLAUSE> comma?)? (the? dose)? may? is? repeat (comma? <AGAIN>){1,6}""")
 @rule("""(and|then|(?<=period) if <CLAUSE> comma?)? may?
     ((take|VERB) (a? extra dose?|a ORDINAL (dose|COUNT)|(?<=may .) ORDINAL (dose|COUNT))
-    |a? ORDINAL (dose|COUNT) (may is? (take|VERB))?) (comma? <AGAIN>){1,6}""")
+    |a extra dose|a? ORDINAL (dose|COUNT) (may is? (take|VERB))?) (comma? <AGAIN>){1,6}""")
 def _repeat(terms: Terms) -> Meaning:
     words = wording(terms[1:] if terms[0].kind == "and" else terms)
     for count in every(terms, "NUMBER"):

@@ -229,8 +229,10 @@ def _days_in_period(terms: Terms) -> Meaning | list[Meaning]:
         return Role.CONDITION, "for " + " ".join(
             term.text for term in terms if term.kind not in ("for", "on")
         )
-    if (counted_unit.value, terms[-1].value) == ("week", "month"):
-        return [(Role.DURATION, Length(Duration(days.min, days.max, "week"))), (Role.CYCLE, "of each month")]
+    is_run = counted_unit.value == "week" or (counted_unit.value == "day" and terms[0].kind == "for")
+    if is_run and terms[-1].value == "month":  # "For 10 days each month" are days in a row.
+        length = Length(Duration(days.min, days.max, counted_unit.value))
+        return [(Role.DURATION, length), (Role.CYCLE, "of each month")]
     if counted_unit.value not in ("day", "night") or terms[-1].value not in ("week", "month"):
         raise DoubtError("is no count of days in a week or month", Cause.UNPLACED_WORDS)
     if terms[-1].value == "week" and days.max > len(WEEK):
