@@ -1,6 +1,6 @@
 """`lucid` beside PyHealth, on the same files and threads.
 
-    python benchmarks/recommend_speed.py PEER_PYTHON PEER_SCRIPT FOLDER [--race]
+    python benchmarks/recommend_speed.py PEER_PYTHON PEER_SCRIPT FOLDER [--baselines] [--race]
 
 FOLDER holds train, valid and test .jsonl.gz; "icu" simulates them. Each side runs in processes of its own,
 in turns, and the best of the rounds counts. Times are CPU seconds.
@@ -30,6 +30,7 @@ def measure_lucid(files, model_folder):
     from rxlucid.cli.commands.recommend import recommend
     from rxlucid.recommend.coded import encode
 
+    time.perf_counter = time.process_time  # So that the product's own training rate is by CPU time too.
     trained = rxlucid.train(files[0], model_folder, valid=files[1])
     whole_run = time.process_time()
     figures = rxlucid.evaluate(trained, files[2])
@@ -54,6 +55,14 @@ def measure_lucid(files, model_folder):
         "whole_run": whole_run,
         "jaccard": figures.jaccard,
     }
+
+
+def measure_baseline(files, name):
+    import rxlucid
+
+    time.perf_counter = time.process_time
+    trained = rxlucid.train(files[0], valid=files[1], model=name, epochs=2)
+    return {"train": trained.card.training.train_visits_per_s}
 
 
 def run_command(command, **options):
@@ -110,6 +119,13 @@ def compare(options, scratch):
     row("peak MB, MICRON", "peak_mb", micron, "peak_mb", best=min)
     row("patients answered a second, RETAIN's bare scoring", "answers", retain, "predict_visits_per_cpu_s")
     row("visits in those records a second, the same", "visits_read", retain, "predict_visits_per_cpu_s")
+    if options.baselines:
+        for name, theirs in (("retain", retain), ("gamenet", [peer("gamenet", "adapted", 1)])):
+            ours_too = last_json([sys.executable, __file__, "baseline", *files, name], options.threads)[
+                "train"
+            ]
+            rate = max(run["train_visits_per_cpu_s"] for run in theirs)
+            print(f"| training, {name} on both sides | {ours_too:,} | {rate:,} | {ours_too / rate:.2f} |")
     if options.race:
         best = peer("retain", "documented", options.race)
         visits = visit_count(files[0])
@@ -126,13 +142,14 @@ def visit_count(file):
 
 
 def main():
-    if sys.argv[1:2] == ["lucid"]:
-        print(json.dumps(measure_lucid(sys.argv[2:5], sys.argv[5])))
+    if measure := {"lucid": measure_lucid, "baseline": measure_baseline}.get("".join(sys.argv[1:2])):
+        print(json.dumps(measure(sys.argv[2:5], sys.argv[5])))
         return
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("peer_python", "peer_script", "folder"):
         parser.add_argument(name)
     parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--baselines", action="store_true", help="also time our retain and gamenet")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument(
         "--race", type=int, nargs="?", const=50, metavar="EPOCHS", help="also train RETAIN in full"

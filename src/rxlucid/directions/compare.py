@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from rxlucid.core.units import convert
-from rxlucid.directions.dosage import DAYS_IN, Amount, Dosage, Frequency, Step
+from rxlucid.directions.dosage import DAYS_IN, ONE, Amount, Dosage, Frequency, Range, Step
 from rxlucid.directions.lexicon import verb_table
 from rxlucid.directions.render import amount_text, duration_text, frequency_text, limit_text
 
@@ -49,6 +49,17 @@ def _spacing(frequency: Frequency | None) -> object:
     return frequency.period.scaled(DAYS_IN[frequency.unit])
 
 
+def _loose_rate(step: Step) -> Range | None:
+    """A count that differs from the doses a day, as in "3 times a week after meals"."""
+    rate = step.frequency.per_day if step.frequency else None
+    return None if rate in (step.per_day, ONE) else rate
+
+
+def same_act(one: Step, other: Step) -> bool:
+    """With no route stated, the verb alone tells a patient whether to swallow, inject or rub in."""
+    return one.route is not None or one.verb == other.verb or {one.verb, other.verb} <= {"take", "give"}
+
+
 def _verb(step: Step) -> str | None:
     """A verb counts where it says more than the route does: chew, dissolve, swish and spit."""
     verb = verb_table().get(step.verb or "")
@@ -79,9 +90,10 @@ def _fields(step: Step) -> Iterator[Field]:
         yield "strength", (_amount(other.amount), basis), f"{amount_text(other.amount)} {basis or ''}".strip()
     else:
         yield "strength", None, None
-    yield "frequency", (step.per_day, _spacing(step.frequency), _spacing(step.dosing_days)), _how_often(step)
+    rhythm = (step.per_day, _loose_rate(step), _spacing(step.frequency), _spacing(step.dosing_days))
+    yield "frequency", rhythm, _how_often(step)
     yield "weekdays", step.weekdays, ", ".join(step.weekdays)
-    doses = length if length and length.unit == "dose" and step.days is None else None
+    doses = length if length and length.unit == "dose" else None  # At 2 a day, 1 dose and 2 both last a day.
     yield "duration", (step.days, doses, length and length.first), duration_text(length) if length else None
     yield "route", step.route, step.route
     site = (step.site or "").replace("both", "each")
@@ -136,6 +148,9 @@ def differences(source: Dosage, typed: Dosage) -> list[Difference]:
         for (name, meaning, shown), (_, typed_meaning, shown_typed) in zip(ours, theirs, strict=True)
         if meaning != typed_meaning
     ]
+    for place, (one, other) in enumerate(zip(_in_order(source), _in_order(typed), strict=False), start=1):
+        if not same_act(one, other) and not {one.verb, other.verb} & {None, "use"}:
+            found.append(Difference("verb", place, one.verb, other.verb))
     if len(source.steps) != len(typed.steps):
         found.insert(0, Difference("steps", None, str(len(source.steps)), str(len(typed.steps))))
     return found

@@ -1,7 +1,7 @@
 """The two checks between a direction and its translation. Both are rules: no network has a say in them."""
 
-from rxlucid.directions.compare import Difference, differences
-from rxlucid.directions.dosage import ONE, Cause, Duration, Range, Step
+from rxlucid.directions.compare import Difference, differences, same_act
+from rxlucid.directions.dosage import Cause
 from rxlucid.directions.engine import Result
 from rxlucid.directions.grammar import Role, parse
 from rxlucid.directions.lexicon import Number, Terms
@@ -9,7 +9,6 @@ from rxlucid.directions.render import render
 from rxlucid.directions.scanner import scan
 
 _UNIT_KINDS = frozenset({"COUNT", "UNIT", "SPOON", "dose", "cc"})
-_SAME_ACT = frozenset({"take", "give"})
 
 
 def numbers_in(text: str, locale: str = "us") -> set[object]:
@@ -38,11 +37,6 @@ def invented_numbers(source: Result, label: str, locale: str = "us") -> set[obje
     return invented
 
 
-def _same_act(one: Step, other: Step) -> bool:
-    """With no route stated, the verb alone tells a patient whether to swallow, inject or rub in."""
-    return one.route is not None or one.verb == other.verb or {one.verb, other.verb} <= _SAME_ACT
-
-
 def changed_components(source: Result, label: Result) -> list[str]:
     """The component check: the fields in which the grammar reads the two differently; empty if they agree.
 
@@ -55,25 +49,10 @@ def changed_components(source: Result, label: Result) -> list[str]:
     return list(dict.fromkeys(changed + _beyond_the_dosage(source, label)))
 
 
-def _loose_rates(result: Result) -> set[Range]:
-    """Counts that differ from the doses a day, as in "3 times a week after meals", must survive too."""
-    stated = ((step.frequency.per_day, step.per_day) for step in result.steps if step.frequency)
-    return {rate for rate, per_day in stated if rate not in (per_day, ONE)}
-
-
-def _dose_counts(result: Result) -> set[Duration]:
-    """At 2 doses a day, 1 dose and 2 doses both last a day."""
-    return {step.duration for step in result.steps if step.duration and step.duration.unit == "dose"}
-
-
 def _beyond_the_dosage(source: Result, label: Result) -> list[str]:
     changed = []
-    if not all(map(_same_act, source.steps, label.steps)):
+    if not all(map(same_act, source.steps, label.steps)):
         changed.append("verb")
-    if source.ok and _loose_rates(source) != _loose_rates(label):
-        changed.append("frequency")
-    if source.ok and _dose_counts(source) != _dose_counts(label):
-        changed.append("duration")
     if not set(label.supply) <= set(source.supply):  # A label may leave out a note to the pharmacy.
         changed.append("supply")
     if all(step.dose.unit for step in source.steps if step.dose) and _has_unclear_dose(label.source):
