@@ -87,7 +87,7 @@ def test_no_times_are_named_where_they_would_mislead(source):
         ("1 tab weekly", "Take 1 tablet daily", ["frequency"]),
         ("1 gtt os bid", "Place 1 drop in the right eye twice a day", ["site"]),
         ("1 tab q4h prn max 4/day", "Take 1 tablet every 4 hours", ["as_needed", "ceiling"]),
-        ("chew 1 tab daily", "Take 1 tablet daily", ["instructions"]),
+        ("chew 1 tab daily", "Take 1 tablet daily", ["instructions", "verb"]),
         ("1 tab daily, do not take with milk", "Take 1 tablet daily with milk", ["instructions", "notes"]),
         ("2 tabs daily x3d then 1 tab daily", "Take 2 tablets daily for 3 days", ["steps"]),
     ],

@@ -5,6 +5,7 @@ from rxlucid.core.units import convert, unit_table
 from rxlucid.directions.assembly.draft import Draft
 from rxlucid.directions.dosage import DAILY, ONE, Amount, Cause, Frequency, Range, Step, tidy
 from rxlucid.directions.grammar import Phrase, Role
+from rxlucid.directions.grammar.shared import has
 from rxlucid.directions.lexicon import Verb, count_table, verb_table
 
 MOST_WITHOUT_UNIT = 12  # A larger bare number is more likely a quantity or a strength.
@@ -207,9 +208,18 @@ def settle_route_and_verb(draft: Draft, form_verb: str | None) -> None:
     if draft.place:
         _check_site(draft, draft.place)
     if verb is None or step.verb in ("take", "use"):
-        step.verb = _best_verb(step, form_verb)
+        step.verb = _best_verb(step, form_verb or ("use" if _counts_things(draft) else None))
         if step.verb == "inhale" and step.route in (None, Route.ORAL):
             draft.set_route(Phrase(Role.ROUTE, Route.INHALED, ()))
+
+
+def _counts_things(draft: Draft) -> bool:
+    """Whether a bare count can be of lancets or strips: "1 each", "1 daily to test blood sugar"."""
+    step, given = draft.step, draft.given
+    if not step.dose or step.dose.unit or step.route:
+        return False
+    dose, how = given.get(Role.DOSE), given.get(Role.HOW)
+    return bool((dose and has(dose.terms, "each")) or (how and not has(how.terms, "DRINK")))
 
 
 def _check_route(draft: Draft, verb: Verb | None) -> None:

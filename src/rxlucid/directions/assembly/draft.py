@@ -40,6 +40,7 @@ class Draft:
     closed = False  # It has had its schedule and then its length.
     aside = False  # A mark has set what is being read apart from the schedule.
     opener: Phrase | None = None  # A time or condition that begins a later sentence.
+    opens_with_if: Phrase | None = None  # A condition before the dose, which holds for its whole sentence.
     opener_link: Role | None = None
     once_a_day = False  # "for pain at night" names a time, which stays with its reason.
     ends = False  # Something says when the step is over.

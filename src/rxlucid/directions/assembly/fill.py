@@ -36,6 +36,7 @@ _SCOPING = frozenset(
     {Role.SOME_DAYS, Role.WEEKDAYS, Role.MOMENT, Role.DURATION, Role.FREQUENCY, Role.DOSING_DAYS}
 )
 _MANNER = frozenset({Role.HOW, Role.DEVICE, Role.VERB, Role.SITE})
+_THINGS = frozenset({Role.WHAT, Role.UNIT})
 _LEAVES_NO_MARK = frozenset({Role.COURTESY, Role.HEDGE, Role.THEN})
 _OWN_SENTENCE = frozenset({Role.NOTE, Role.LIMIT, Role.SUPPLY})
 
@@ -52,7 +53,7 @@ def fill(reading: Reading, phrases: list[Phrase], joint: Role | None) -> Draft:
             _join(draft, phrase)
             continue
         # Most phrases follow another plainly, with nothing around them that could change their reach.
-        in_context = draft.link or draft.opener or draft.in_tail or draft.closed
+        in_context = draft.link or draft.opener or draft.in_tail or draft.closed or draft.aside
         if last_role and (
             in_context or role in _MANNER or last_role in _OWN_SENTENCE or last_role is Role.WEEKDAYS
         ):
@@ -79,10 +80,13 @@ def _fill_in_context(draft: Draft, phrase: Phrase) -> bool:
         return False
     if draft.closed and role in SCHEDULING:
         _check_late(draft, phrase)
+    names_thing = draft.aside and not draft.link and draft.last and draft.last.role in _THINGS
+    if names_thing and role in NEED_COMMA:  # "1 puff twice a day (blue inhaler as needed)"
+        draft.reading.flag(Cause.AMBIGUOUS, "can be the same medicine, or another", draft.last, phrase)
     was_timed = is_set_apart and draft.is_timed
     _HANDLERS[role](draft, phrase)
     if is_set_apart:
-        is_manner = role in _MANNER or (role is Role.MOMENT and phrase.value.nature == "food")
+        is_manner = role in _MANNER | _THINGS or (role is Role.MOMENT and phrase.value.nature == "food")
         draft.aside = bool(was_timed) and is_manner
     return True
 

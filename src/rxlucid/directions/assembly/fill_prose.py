@@ -16,6 +16,7 @@ _BEFORE_LOOSE_REMARK = SCHEDULING | {
     Role.DEVICE,
     Role.CONDITION,
 }
+_SENTENCE_ENDS = frozenset({Role.FULL_STOP, Role.LIMIT, Role.SUPPLY, Role.SCALE})
 _RESTRICTED_BY_ONLY = {
     Role.DOSE: "dose",
     Role.ROUTE: "route",
@@ -50,9 +51,11 @@ def on_condition(draft: Draft, phrase: Phrase) -> None:
         draft.reading.flag(
             Cause.CONFLICT, "gives a step both an end and none", draft.given.get(Role.DURATION), phrase
         )
+    if opener == "if" and not (draft.step.dose or draft.step.verb or draft.is_timed):
+        draft.opens_with_if = phrase
     draft.ends |= opener == "until" or phrase.value == "at first"
     draft.reading.dosage.open_ended |= (draft.link is Role.OR and opener != "until") or has(
-        phrase.terms, "sliding"
+        phrase.terms, "sliding", "plus"
     )
     draft.reading.dosage.open_ended |= draft.link is Role.AND and opener == "if" and not draft.in_tail
     draft.reading.dosage.open_ended |= phrase.value.startswith("or ")
@@ -171,15 +174,42 @@ def _runs_on(draft: Draft, phrase: Phrase) -> bool:
         draft.extend_condition(note.text)
         return True
     is_joined = last.role is Role.NOTE and has(phrase.terms[:1], "and")
-    if is_joined and draft.link is None and step.notes and not draft.reading.dosage.afterword:
-        step.notes = (*step.notes[:-1], f"{step.notes[-1]} and {note.text}")
-        return True
-    return False
+    return is_joined and draft.link is None and draft.extend_note(f" and {note.text}")
+
+
+def _is_conditional(draft: Draft, phrase: Phrase) -> bool:
+    """In "if wheezy take 4 puffs and see your doctor", the condition holds for the remark too."""
+    step, note, opener = draft.step, phrase.value, draft.opens_with_if
+    if (
+        step.notes
+        or note.varies
+        or note.closed
+        or note.loose
+        or note.timed
+        or note.lasts
+        or note.forbids_days
+    ):
+        return False
+    has_clause = any(map(is_clause, draft.phrases[: draft.position]))
+    is_occasional = step.weekdays or (
+        draft.moments and not step.frequency and not any(one.slot for _, one, _ in draft.moments)
+    )
+    is_joined = (
+        has(phrase.terms[:1], "and") and draft.link is None and draft.given.keys().isdisjoint(_SENTENCE_ENDS)
+    )
+    if opener and not is_joined:
+        since = draft.phrases[draft.phrases.index(opener) : draft.position]
+        is_joined = not any(one.role in _SENTENCE_ENDS for one in since)
+    if not (is_joined and (has_clause or step.as_needed or is_occasional)):
+        return False
+    draft.add_condition(f"{'' if has(phrase.terms[:1], 'then', 'but') else 'and '}{note.text}")
+    draft.in_tail = True
+    return True
 
 
 def on_note(draft: Draft, phrase: Phrase) -> None:
     note = phrase.value
-    if _runs_on(draft, phrase):
+    if _is_conditional(draft, phrase) or _runs_on(draft, phrase):
         return
     if draft.link is None and draft.last and len(phrase.terms) == 1 and not (note.closed or note.loose):
         draft.reading.flag(Cause.UNPLACED_WORDS, "known, but with no clear place in the direction", phrase)
@@ -198,6 +228,8 @@ def on_note(draft: Draft, phrase: Phrase) -> None:
         )
     ):
         draft.reading.flag(Cause.CONFLICT, "forbids a schedule, and so changes the dose's own", phrase)
+    if note.loose and not (draft.link or draft.step.dose) and draft.joint and has(phrase.terms, "DRUG"):
+        draft.reading.flag(Cause.AMBIGUOUS, "can be the same medicine, or another", phrase)
     if note.timed and not draft.is_timed:
         draft.reading.flag(Cause.AMBIGUOUS, "holds a time or condition that may be the dose's own", phrase)
     if note.loose and draft.link in WORDED_LINKS and draft.last:

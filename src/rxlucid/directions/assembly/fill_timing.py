@@ -179,7 +179,21 @@ def _describes(length: Phrase, following: Phrase) -> bool:
     return is_singular and length.value.duration.max > 1 and has(following.terms[:1], "NOUN", "ADJ")
 
 
+def _leaves_room(step: Step, limit: Limit) -> bool:
+    """Whether "as needed" can be leave to go up to the ceiling: "1 daily, no more than 2 if needed"."""
+    if not (step.dose and step.frequency and step.frequency.unit == "day") or step.as_needed:
+        return False
+    return (
+        limit.unit not in (None, step.dose.unit) or step.dose.max * step.frequency.per_day.max < limit.value
+    )
+
+
 def on_need(draft: Draft, phrase: Phrase) -> None:
+    if not (draft.step.dose or draft.step.verb or draft.is_timed):
+        draft.opens_with_if = phrase
+    last = draft.last
+    if last and last.role is Role.LIMIT and not draft.link and _leaves_room(draft.step, last.value.limit):
+        draft.reading.flag(Cause.AMBIGUOUS, "can be about the dose, or about the ceiling", last, phrase)
     if draft.link is Role.FULL_STOP and draft.joint is not None and draft.is_timed:
         draft.reading.flag(Cause.AMBIGUOUS, "can be about the last step, or about all", phrase)
     if draft.link is None and draft.last and draft.last.role in (Role.NOTE, Role.SUPPLY) and draft.is_timed:

@@ -149,6 +149,10 @@ def _carry_over(before: Draft, draft: Draft) -> None:
     ):
         draft.reading.flag(Cause.AMBIGUOUS, "does not say how often on those days", *draft.phrases)
     if step.dose is None and Role.WHAT not in draft.given:
+        if (
+            Role.THEN in draft.given and "from then on" in step.conditions
+        ):  # "then switch to daily maintenance"
+            draft.reading.flag(Cause.INCOMPLETE, "does not say at what dose", *draft.phrases)
         # "Then as directed" leaves the dose to someone else.
         is_referred = any(has(one.terms[:1], "DIRECTED", "according", "per") for one in draft.phrases)
         if draft.is_timed or step.as_needed or not is_referred:

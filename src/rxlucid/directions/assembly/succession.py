@@ -169,6 +169,8 @@ def _check_side_by_side(group: list[Draft]) -> None:
             return
     if len(group) > 8:
         _flag(Cause.IMPLAUSIBLE, "is too many doses side by side", last)
+    if group[0].opens_with_if and group[1].joint is not Role.FULL_STOP:
+        _flag(Cause.AMBIGUOUS, "does not say which doses the condition is for", *group)
     is_later = any(has(phrase.terms, "later") for phrase in last.phrases)
     if is_later and not (last.step.duration or group[0].step.days) and group[0].step.per_day == ONE:
         last.step.days = None  # "1 on waking and 1 four hours later" goes on every day.

@@ -96,7 +96,9 @@ def _as_directed(terms: Terms) -> Meaning:
     """(by|from) (a|the)? (ADJ|NOUN){0,2} NOUN ((and|or|at|in) <SOURCE>)?
     | in (the|a|all)? (CONDITION|ADJ|NOUN){0,3} (NOUN|CONDITION)"""
 )
+@rule("plus NUMBER UNIT for <EVERY> NUMBER MEASURE? COMPARE NUMBER MEASURE?", dosed=True)
 @rule("for (NOUN|ADJ){1,2} VERB <END>")  # "for office use"
+@rule("for atleast NUMBER PERIOD")
 @rule("STANDING | per COUNT | no later is (NUMBER|CLOCK) AMPM")
 def _standing(terms: Terms) -> Meaning:
     return Role.CONDITION, wording(terms)

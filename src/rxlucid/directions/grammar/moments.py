@@ -140,6 +140,7 @@ define("COUNTED", "(a|the|<EVERY>|all|other|ORDINAL|next|extra){0,3}")
 )
 @rule(
     """NUMBER PERIOD REL <END> | atleast NUMBER PERIOD from <COUNTED> <TOPIC> | <EVERY> ADJ? NOUN
+    | <EVERY> times is (<VERB>|<ADVICE>) <END>
     | (on|in)? the? (DAYPART|PERIOD)
     ((REL|of) <COUNTED> <TOPIC>|(of|REL) (?= and|<END>))"""
 )

@@ -145,7 +145,7 @@ def _device(terms: Terms) -> Meaning:
     )
 
 
-define("VOLUME", "(atleast|about|<EVERY>)? NUMBER (UNIT|cc|SPOON|COUNT) of?")
+define("VOLUME", "(atleast|about|max|upto|<EVERY>)? NUMBER (UNIT|cc|SPOON|COUNT) of?")
 define(
     "GLASS",
     """(atleast|about)? (a|NUMBER (of? a)?)? ADJ? (NUMBER (UNIT|COUNT))? VESSEL
@@ -159,6 +159,7 @@ define(
 
 
 @rule("(<VERB> (?=in|onto))? (with|in|onto|to) (<VOLUME>|<GLASS>|SOME of?)? <DRINKS>", dosed=True)
+@rule("per <VOLUME> <DRINKS>", dosed=True)
 @rule("(with|in|onto|to) (<VOLUME>|<GLASS>|SOME of?)? <DRINKS> | (with|in|onto) <GLASS> <END>")
 def _with_drink(terms: Terms) -> Meaning:
     if any(term.value not in ("mL", "ounce", "liter", None) for term in every(terms, "UNIT", "COUNT")):

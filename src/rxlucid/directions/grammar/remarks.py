@@ -161,6 +161,7 @@ define(
 @rule("""(and|then|(?<=period) if <CLAUSE> comma?)? may?
     ((take|VERB) (a? extra dose?|a ORDINAL (dose|COUNT)|(?<=may .) ORDINAL (dose|COUNT))
     |a extra dose|a? ORDINAL (dose|COUNT) (may is? (take|VERB))?) (comma? <AGAIN>){1,6}""")
+@rule("(and|then|(?<=period)) extra (in|REL) <SPAN> times? (PRN|if <CLAUSE>)? <END>", dosed=True)
 def _repeat(terms: Terms) -> Meaning:
     words = wording(terms[1:] if terms[0].kind == "and" else terms)
     for count in every(terms, "NUMBER"):

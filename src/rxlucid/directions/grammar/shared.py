@@ -40,7 +40,8 @@ define(
     ( ((and|or|slash|of|in|on|from|with|is|to (?=PURPOSE)|comma (?=CONDITION|or)) or?)?
     (a|the|SIDE){0,2} (<READING>|<THING>) s? | to (?=ADJ) ADJ (?=CONDITION)
     | (?<=NOUN|BODY) <ADVICE> (?= <MARK>|$|PRN|FREQUENCY|PERIODLY|ONCE|every|or|and)
-    | (?<=DRUG) COUNT | (?<=CONDITION) COMPARE NUMBER PERIOD
+    | (?<=DRUG|ADJ|NOUN) COUNT (?!NUMBER (?!times)|ROUTE|in|onto|to|on)
+    | (?<=CONDITION) COMPARE NUMBER PERIOD
     | (?<=WORD) (for|COMPARE|for COMPARE)? (NUMBER|a) PERIOD (?!REL|QUANTITY)
     | (?<=CONDITION|ADJ) open (SCALE|CONDITION SCALE)? (NUMBER|SLASHED) (MEASURE|on SCALE)? close ){0,12}""",
 )
