@@ -124,7 +124,7 @@ def _checked(order: Order, usual: Order) -> Order:
         raise InputError(f"the locale {locale!r:.40} is not known", fix="Use us or uk.")
     if not isinstance(drug or "", str) or len(drug or "") > LONGEST_DRUG:
         raise InputError(f"the drug {drug!r:.40} is not a name")
-    if not isinstance(order.typed or "", str):
+    if not isinstance(order.typed, str | None):
         raise InputError(f"the typed label {order.typed!r:.40} is not text")
     if str(order.quantity).lower() not in _NO_VALUE and (quantity := read_quantity(order.quantity)) is None:
         raise InputError(

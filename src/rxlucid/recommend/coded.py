@@ -129,7 +129,8 @@ def encode(cohort: Cohort, vocabulary: Vocabulary, spellings: Spellings | None =
     patient, visit_offsets = cohort.visits["patient"].to_numpy(), cohort.visit_offsets
     visit_count, size = len(patient), len(vocabulary)
     ages = _carried_forward(cohort.visits["age"].to_numpy().astype(np.float64), visit_offsets[patient])
-    sex = cohort.patients["sex"].to_physical().fill_null(len(SEXES)).to_numpy()[patient]
+    sexes = cohort.patients["sex"].to_physical().to_numpy()  # NaN where it is not known.
+    sex = np.fmin(sexes, len(SEXES)).astype(np.int64)[patient]
 
     match_offsets = offsets_of(np.array(list(map(len, spellings.matches)), dtype=np.int64))
     numbers = np.array([number for match in spellings.matches for number in match], dtype=np.int64)

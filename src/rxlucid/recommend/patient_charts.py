@@ -8,7 +8,7 @@ import polars as pl
 
 from rxlucid.recommend.coded import CodedCohort, Spellings
 from rxlucid.recommend.decoding import Lists
-from rxlucid.recommend.ragged import Flags, Ints, distinct, members, offsets_by, offsets_of
+from rxlucid.recommend.ragged import Flags, Ints, distinct, members, offsets_by, offsets_of, starts_run
 from rxlucid.records.cohort import Cohort
 
 
@@ -29,9 +29,9 @@ class TextLists:
     @classmethod
     def of(cls, column: pl.Series, numbers: dict[str, int]) -> "TextLists":
         """A text that `numbers` lacks is added to it."""
-        lengths = column.list.len().fill_null(0).to_numpy().astype(np.int64)
-        texts = column.filter(lengths > 0).explode() if lengths.any() else ()
-        items = [numbers.setdefault(text, len(numbers)) for text in texts]
+        lists = [texts or () for texts in column.to_list()]
+        lengths = np.array(list(map(len, lists)), dtype=np.int64)
+        items = [numbers.setdefault(text, len(numbers)) for texts in lists for text in texts]
         return cls(offsets_of(lengths), np.array(items, dtype=np.int64))
 
     def at(self, owners: Ints, wanted: Flags) -> tuple[Ints, Ints]:
@@ -80,7 +80,7 @@ class Charts:
         size, roles = len(self.drug_texts), len(Role)
         keys = [(rows * size + drugs) * roles + role for role, (rows, drugs) in enumerate(by_role)]
         entry, role = np.divmod(distinct(np.concatenate(keys)), roles)
-        surest = np.diff(entry, prepend=-1) != 0  # One drug in several roles keeps the first.
+        surest = starts_run(entry)  # One drug in several roles keeps the first.
         rows, drugs = np.divmod(entry[surest], size)
         rows, drugs = np.concatenate([rows, lists.rows]), np.concatenate([drugs, lists.drugs])
         role = np.concatenate([role[surest], np.full(len(lists.rows), Role.RECOMMENDED)])

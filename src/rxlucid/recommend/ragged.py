@@ -14,7 +14,7 @@ Flags = NDArray[np.bool_]
 def offsets_of(lengths: Ints | Flags) -> Ints:
     """List i runs from offsets[i] up to offsets[i + 1]."""
     offsets = np.zeros(len(lengths) + 1, dtype=np.int64)
-    np.cumsum(lengths, out=offsets[1:])
+    lengths.cumsum(out=offsets[1:])
     return offsets
 
 
@@ -26,8 +26,8 @@ def offsets_by(owner: Ints, count: int) -> Ints:
 def spread(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
     """Every (i, j) with starts[i] <= j < stops[i], in order."""
     lengths = stops - starts
-    owner = np.repeat(np.arange(len(lengths)), lengths)
-    return owner, np.arange(len(owner)) + (stops - np.cumsum(lengths))[owner]
+    owner = np.arange(len(lengths)).repeat(lengths)
+    return owner, np.arange(len(owner)) + (stops - lengths.cumsum())[owner]
 
 
 def members(offsets: Ints, lists: Ints) -> tuple[Ints, Ints]:
@@ -40,13 +40,20 @@ def stable_order(keys: Ints, bound: int) -> Ints:
     return np.argsort(keys.astype(np.min_scalar_type(bound)), kind="stable")
 
 
+def starts_run(keys: np.ndarray) -> Flags:
+    """Where a key differs from the one before it."""
+    starts = np.ones(len(keys), dtype=bool)
+    np.not_equal(keys[1:], keys[:-1], out=starts[1:])
+    return starts
+
+
 def distinct(keys: Ints) -> Ints:
     """Sorted and without repeats; several times as fast as np.unique, which hashes."""
     keys = np.sort(keys)
-    return keys.compress(np.diff(keys, prepend=-1) != 0)
+    return keys.compress(starts_run(keys))
 
 
 def runs(offsets: Ints, size: float) -> Iterator[tuple[int, int]]:
     """Cut the lists into consecutive runs of about `size` items."""
-    cuts = np.flatnonzero(np.diff(offsets[:-1] // size, prepend=-1))
+    cuts = np.flatnonzero(starts_run(offsets[:-1] // size))
     return pairwise([*cuts.tolist(), len(offsets) - 1])

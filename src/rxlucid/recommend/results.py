@@ -57,9 +57,9 @@ class Recommendation:
     explained: bool  # Whether this kind of model gives reasons.
 
     def to_json(self) -> bytes:
-        """The line that `recommend --json` prints."""
+        """What `recommend --json` prints for this patient."""
         fields = vars(self) | {"alerts": Alert.serialised(self.alerts)} if self.alerts else self
-        return orjson.dumps(fields, option=orjson.OPT_APPEND_NEWLINE)
+        return orjson.dumps(fields)
 
     @property
     def needs_attention(self) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from rxlucid.drugs.alerts import Alert, Severity, Unchecked
 from rxlucid.recommend.decoding import Lists, survivors
 from rxlucid.recommend.patient_charts import Charts, Role
-from rxlucid.recommend.ragged import Flags, Ints, distinct, members
+from rxlucid.recommend.ragged import Flags, Ints, distinct, members, starts_run
 from rxlucid.recommend.verdicts import Judge, Ranked, Verdict
 
 _FORBIDDEN = Severity.CONTRAINDICATED.rank
@@ -121,7 +121,7 @@ class Review:
         standing = np.flatnonzero(self._stands)
         order = standing[np.argsort(keys[standing] * (len(Role) + 1) + sureness[standing])]
         shown = np.zeros(len(keys), dtype=bool)
-        shown[order[np.diff(keys[order], prepend=-1) != 0]] = True
+        shown[order[starts_run(keys[order])]] = True
         return shown
 
     def alerts(self) -> list[list[Alert]]:
@@ -164,6 +164,8 @@ class Review:
             (drug_rows, drugs, charts.drug_texts, screen.identify),
         ):
             notes = {item: note for item in distinct(items).tolist() if (note := read(texts[item]).unchecked)}
+            if not notes:
+                continue
             noted = np.isin(items, list(notes))
             for row, item in zip(rows[noted].tolist(), items[noted].tolist(), strict=True):
                 found[row].append(notes[item])

@@ -50,7 +50,8 @@ class Cohort:
         if (np.diff(order) < 0).any():
             visits = visits[order]
             events = events.with_columns(visit=pl.Series(np.argsort(order), dtype=pl.UInt32)[events["visit"]])
-        events = events.sort("visit", maintain_order=True)
+        if (np.diff(events["visit"].to_numpy().astype(np.int64)) < 0).any():
+            events = events.sort("visit", maintain_order=True)
         return cls(_conformed(patients, PATIENT_SCHEMA), visits, events, code_names or {}, origin)
 
     def __len__(self) -> int:
@@ -82,6 +83,8 @@ class Cohort:
 
     def slice(self, start: int, stop: int) -> "Cohort":
         """The patients from `start` up to `stop`, at a cost that does not depend on the others."""
+        if start == 0 and stop >= len(self):
+            return self
         visits, first_visit = _pointing_between(self.visits, "patient", start, stop)
         events, _ = _pointing_between(self.events, "visit", first_visit, first_visit + len(visits))
         return Cohort(self.patients[start:stop], visits, events, self.code_names, self.origin)
@@ -122,14 +125,16 @@ class Cohort:
 
 
 def _conformed(table: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    if table.columns == schema.names() and table.dtypes == schema.dtypes():
+        return table
     absent = [pl.lit(None).alias(name) for name in schema if name not in table.columns]
     return table.with_columns(absent).select(schema.names()).cast(schema)
 
 
 def _time_order(visits: pl.DataFrame) -> NDArray[np.int64]:
     """Group by patient and sort the dated visits; an undated one keeps its place in the patient's list."""
-    patient, dated = visits["patient"].to_numpy(), visits["date"].is_not_null().to_numpy()
-    time = visits["date"].to_physical().fill_null(0).to_numpy()
+    patient, dates = visits["patient"].to_numpy(), visits["date"].to_numpy()
+    dated, time = ~np.isnat(dates), dates.view(np.int64)
     order = np.argsort(patient, kind="stable")
     movable = order[dated[order]]
     if ((np.diff(time[movable]) < 0) & (np.diff(patient[movable]) == 0)).any():

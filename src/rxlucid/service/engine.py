@@ -80,8 +80,6 @@ class Engine:
         self.gatherer = Gatherer(self.answer_apart, self.lanes.gathered)
 
     def read(self, order: Order, schedule: bool = False) -> Result:
-        if not isinstance(order.typed, str | None):
-            order = order._replace(fault=f"the typed label {order.typed!r:.40} is not text")
         return answer(order, self._usual_order, schedule)
 
     def recommend(self, patients: Sequence[Patient], options: Explaining) -> list[Recommendation]:
@@ -95,4 +93,4 @@ class Engine:
         answers = self.recommend(numbered, options)
         for one, patient in zip(answers, patients, strict=True):
             one.patient_id = str(patient["patient_id"])
-        return list(map(orjson.dumps, answers))
+        return [one.to_json() for one in answers]

@@ -58,7 +58,7 @@ def recommend(
 
     with collector_paused():
         if json:
-            sys.stdout.buffer.writelines(one.to_json() for one in watched())
+            sys.stdout.buffer.writelines(one.to_json() + b"\n" for one in watched())
             sys.stdout.buffer.flush()
         elif html:
             from rxlucid.report.recommendations import write_recommendations

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rxlucid.recommend.coded import CodedCohort
-from rxlucid.recommend.ragged import Ints, offsets_by, offsets_of, spread, stable_order
+from rxlucid.recommend.ragged import Ints, offsets_by, offsets_of, spread, stable_order, starts_run
 
 HORIZON = 20  # A code is forgotten this many visits after it was last seen, so cost is linear in visits.
 
@@ -48,7 +48,7 @@ def history_at(cohort: CodedCohort, visits: Ints) -> History:
     order = stable_order(cohort.codes, len(vocabulary))
     code, seen = cohort.codes[order], cohort.visit_of_code[order]
     patient, place = cohort.patient_of_visit[seen], np.arange(len(order))
-    is_first = np.diff(code * cohort.patient_count + patient, prepend=-1) != 0
+    is_first = starts_run(code * cohort.patient_count + patient)
     first_sighting = np.maximum.accumulate(place * is_first)
     is_drug, is_demographic = code < vocabulary.drug_count, code >= vocabulary.first_demographic
 

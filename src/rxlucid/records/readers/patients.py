@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import unicodedata
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
@@ -29,6 +30,7 @@ MAX_LINE_LENGTH = 32 * 2**20
 MAX_AGE = 130
 _CHUNK = 1000  # Patients that exist as Python objects at one time.
 _SEXES = {"female": "female", "f": "female", "male": "male", "m": "male", "other": "other"}
+_SOURCES = pl.Series(SOURCE_TYPE.categories, dtype=SOURCE_TYPE)
 _NOT_STATED = ["", "unknown", "u", "n/a", "na", "nan"]
 
 
@@ -119,7 +121,9 @@ class _Columns:
     def __init__(self, origin: str | None) -> None:
         self.origin = origin
         self.lines: list[int] = []
-        self.patients: list[pl.DataFrame] = []
+        self.ids: list[str] = []
+        self.sexes: list[str | None] = []
+        self.lists: dict[str, list[pl.Series]] = {"allergies": [], "active_medications": []}
         self.visits: list[pl.DataFrame] = []
         self.events: list[pl.DataFrame] = []
         self.visit_count = 0
@@ -136,7 +140,7 @@ class _Columns:
         if self.ignored_keys:
             keys = ", ".join(map(repr, sorted(self.ignored_keys)[:20]))
             warnings.warn(f"{self.origin or 'records'}: these keys are not used: {keys}", stacklevel=3)
-        patients = self._checked_patients(pl.concat(self.patients))
+        patients = self._checked_patients()
         visits = self._checked_visits(pl.concat(self.visits))
         return Cohort.assemble(patients, visits, pl.concat(self.events), self.code_names, self.origin)
 
@@ -153,9 +157,12 @@ class _Columns:
         return InputError(cause, file=self.origin, line=self.lines[patient], fix=fix)
 
     def _add(self, patients: list[Any]) -> None:
-        columns: dict[str, Any] = {key: [one.get(key) for one in patients] for key in PATIENT_SCHEMA}
-        columns["patient_id"] = list(map(str, columns["patient_id"]))
-        self.patients.append(pl.DataFrame(columns, PATIENT_SCHEMA | {"sex": pl.String()}))
+        self.ids += [str(one["patient_id"]) for one in patients]
+        self.sexes += [one.get("sex") for one in patients]
+        for key, chunks in self.lists.items():
+            # Polars makes a Series of each Python list, which is slower than decoding JSON.
+            texts = pl.Series(key, [orjson.dumps(one.get(key)).decode() for one in patients])
+            chunks.append(texts.str.json_decode(PATIENT_SCHEMA[key]))
         for patient in patients:
             self.code_names |= {one["code"]: one["name"] for one in patient.get("code_names") or ()}
 
@@ -179,36 +186,44 @@ class _Columns:
                 raise self._error(self.visits[-1]["patient"][int(place)], cause, "Are several visits in one?")
         slots = np.repeat(np.arange(len(lists), dtype=np.uint32), lengths)
         visit, source = np.divmod(slots, len(VISIT_LISTS))
-        codes = pl.Series(list(chain.from_iterable(lists)), dtype=pl.String)
+        codes = list(chain.from_iterable(lists))
         events = {
             "visit": visit + self.visit_count,
-            "source": pl.Series(SOURCE_TYPE.categories, dtype=SOURCE_TYPE).gather(source),
-            "code": codes.cast(pl.Categorical),
+            "source": _SOURCES.gather(source),
+            "code": pl.Series(codes, dtype=pl.String).cast(pl.Categorical),
         }
-        self.events.append(pl.DataFrame(events).filter(codes != ""))
+        table = pl.DataFrame(events)
+        self.events.append(table if all(codes) else table.filter(pl.col("code") != ""))
         self.visit_count += len(visits)
 
-    def _checked_patients(self, patients: pl.DataFrame) -> pl.DataFrame:
-        ids = patients["patient_id"]
-        if (repeat := ids.is_first_distinct().index_of(False)) is not None:
+    def _checked_patients(self) -> pl.DataFrame:
+        ids = pl.Series("patient_id", self.ids)
+        if ids.n_unique() < len(ids):
+            repeat = ids.is_first_distinct().index_of(False) or 0
             first = self.lines[ids.index_of(ids[repeat]) or 0]
             cause = f"patient_id {ids[repeat]!r} is repeated (first at {first})"
             raise self._error(repeat, cause, "Put all of a patient's visits in one record.")
-        sex = patients["sex"].str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
-        if (odd := sex.is_in([*_SEXES, *_NOT_STATED]).index_of(False)) is not None:
-            raise self._error(odd, f"sex is {patients['sex'][odd]!r}", "Use female, male, other or unknown.")
-        return patients.with_columns(sex.replace_strict(_SEXES, default=None, return_dtype=pl.String))
+        meanings = {}
+        for written in dict.fromkeys(self.sexes):
+            plain = unicodedata.normalize("NFKC", written or "").lower().rstrip(".")
+            if plain not in _SEXES and plain not in _NOT_STATED:
+                fix = "Use female, male, other or unknown."
+                raise self._error(self.sexes.index(written), f"sex is {written!r}", fix)
+            meanings[written] = _SEXES.get(plain)
+        sex = pl.Series("sex", list(map(meanings.get, self.sexes)), pl.String).cast(PATIENT_SCHEMA["sex"])
+        return pl.DataFrame([ids, sex, *(pl.concat(chunks) for chunks in self.lists.values())])
 
     def _checked_visits(self, visits: pl.DataFrame) -> pl.DataFrame:
-        age = visits["age"].cast(pl.Float32, strict=False).fill_nan(None)
-        usable = age.is_between(0, MAX_AGE).fill_null(False) | visits["age"].str.to_lowercase().is_in(
-            _NOT_STATED
-        )
-        if (odd := usable.index_of(False)) is not None:
-            fix = f"Give years from 0 to {MAX_AGE}, or null."
-            raise self._error(visits["patient"][odd], f"age is {visits['age'][odd]!r}", fix)
+        years = visits["age"].cast(pl.Float32, strict=False).to_numpy()
+        others = np.flatnonzero(~((years >= 0) & (years <= MAX_AGE)))
+        if len(others) > visits["age"].null_count():
+            written = visits["age"].gather(others)
+            if (odd := written.str.to_lowercase().is_in(_NOT_STATED).index_of(False)) is not None:
+                fix = f"Give years from 0 to {MAX_AGE}, or null."
+                raise self._error(visits["patient"][int(others[odd])], f"age is {written[odd]!r}", fix)
         try:
-            return visits.with_columns(age, parse_dates(visits["date"]))
+            age = pl.Series("age", years, nan_to_null=True)
+            return pl.DataFrame([visits["patient"], parse_dates(visits["date"]).alias("date"), age])
         except DateError as error:
             raise self._error(
                 visits["patient"][error.position], str(error), "Write it as YYYY-MM-DD."
