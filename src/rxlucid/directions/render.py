@@ -244,7 +244,7 @@ def _reads_as_one(group: list[Step]) -> bool:
     """Whether steps side by side differ only in dose and time, so that one sentence can hold them."""
     first = group[0]
     return all(
-        (step.slots or step.weekdays)
+        (step.when or step.weekdays)
         and (step.verb, step.route, step.site, step.duration, step.as_needed)
         == (first.verb, first.route, first.site, first.duration, first.as_needed)
         and not ((step.lead or step.apart) and step is not first)

@@ -32,6 +32,7 @@ _ANCHORS = frozenset(
         "hourly",
         "period",
         "for",
+        "qd",
     }
 )
 _SURELY_DOSING = frozenset({"FREQUENCY", "PRN", "PERIODLY", "ONCE", "hourly", "qd"})

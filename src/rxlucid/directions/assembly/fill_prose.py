@@ -5,7 +5,7 @@ from rxlucid.directions.dosage import (
     Cause,
 )
 from rxlucid.directions.grammar import Phrase, Role
-from rxlucid.directions.grammar.shared import has
+from rxlucid.directions.grammar.shared import has, wording
 
 _BEFORE_LOOSE_REMARK = SCHEDULING | {
     Role.OD,
@@ -31,12 +31,34 @@ _RESTRICTED_BY_ONLY = {
 }
 
 
+def _is_bare(reason: Phrase) -> bool:
+    """Whether it names a condition, and only its place says that the dose is for it."""
+    return bool(reason.terms) and reason.value.startswith("for ") and reason.terms[0].kind != "for"
+
+
+def _stays_a_remark(draft: Draft, phrase: Phrase) -> bool:
+    """In "rinse your mouth to avoid thrush" and "1 daily. Renal impairment", the dose is not for that."""
+    if not (phrase.terms and draft.last and draft.is_timed):
+        return False
+    follows_remark = draft.last.role is Role.NOTE
+    if follows_remark and draft.link is None:
+        return draft.extend_note(f" {wording(phrase.terms)}")
+    mark = draft.phrases[draft.position - 2].terms
+    if _is_bare(phrase) and (follows_remark or (mark and mark[0].text == ".")):
+        draft.add_note(wording(phrase.terms))
+        return True
+    return False
+
+
 def on_reason(draft: Draft, phrase: Phrase) -> None:
     step, text = draft.step, phrase.value
     if step.reason and (text == step.reason or step.reason.startswith(f"{text} ")):
         return
+    if _stays_a_remark(draft, phrase):
+        return
     if step.reason and draft.last and draft.last.role is Role.REASON and not draft.in_tail:
-        step.reason += f" {draft.linked(text)}"
+        is_listed = draft.link is Role.COMMA and _is_bare(phrase)
+        step.reason += f", {text.removeprefix('for ')}" if is_listed else f" {draft.linked(text)}"
     elif step.reason or draft.in_tail or (draft.link in WORDED_LINKS and draft.last):
         draft.add_condition(draft.linked(text))
     else:

@@ -171,6 +171,12 @@ def _check_side_by_side(group: list[Draft]) -> None:
         _flag(Cause.IMPLAUSIBLE, "is too many doses side by side", last)
     if group[0].opens_with_if and group[1].joint is not Role.FULL_STOP:
         _flag(Cause.AMBIGUOUS, "does not say which doses the condition is for", *group)
+    scoped = [Role.SOME_DAYS in draft.given or bool(draft.step.weekdays) for draft in group]
+    if Role.SOME_DAYS in last.given and not all(scoped) and last.joint in (Role.AND, Role.COMMA):
+        for step in (draft.step for draft in group[:-1]):  # The days can be theirs too.
+            if step.conditions or step.reason or step.notes or not (step.when and last.step.when):
+                _flag(Cause.AMBIGUOUS, "does not say which doses the days are for", *group)
+            step.per_day = None
     is_later = any(has(phrase.terms, "later") for phrase in last.phrases)
     if is_later and not (last.step.duration or group[0].step.days) and group[0].step.per_day == ONE:
         last.step.days = None  # "1 on waking and 1 four hours later" goes on every day.

@@ -118,7 +118,8 @@ define(
     |VESSEL|DEVICE|HOW|ROUTE|COUNT|dose|course|tea|now|today
     |DIRECTED|STANDING|(?<=and|to) REMARK|((?<=MONTH)|(?<=on PERIOD)) NUMBER <END>
     |(?<=PERIOD) REL <END>|SOME|MOMENT|SAME|(?<=at|REL|by|until)
-    (NUMBER|CLOCK) AMPM |<SPAN> QUANTITY?|PERIOD|PERIODLY|DAYPART|WEEKDAY|MONTH|DATE|later|intervals|off|stop
+    (NUMBER|CLOCK) AMPM |(?<=<EVERY>) times
+    |<SPAN> QUANTITY?|PERIOD|PERIODLY|DAYPART|WEEKDAY|MONTH|DATE|later|intervals|off|stop
     |start|continue |(?<=not) repeat|(?<=or|not) divided|keep|leave|route|SUPPLY|REFILL
     (?! colon? NUMBER)|(?<=next|extra) QUANTITY|ORDINAL (?= <END>|WORD|<ADVICE>|REL)|reduce
     (?=<THING>|the <THING>)|NUMBER COUNT (?=of DRINK)|NUMBER VESSEL""",
@@ -158,7 +159,7 @@ def _condition(terms: Terms) -> Meaning:
 
 
 @rule("except (on|for|if|REL)? (the? PERIOD (of|is)?)? <CLAUSE> PERIOD? | on (the|no)? <TOPIC> PERIOD")
-@rule("on the? PERIOD (of|is|with|REL) <CLAUSE>")
+@rule("on the? PERIOD (of|is|with|REL|(?=WORD)) <CLAUSE>")
 @rule("apart_from_day the? DRUG")
 def _on_some_days(terms: Terms) -> Meaning:
     if terms[-1].kind in ("BODY", "EYE", "MOUTH") and not has(terms, "PERIOD", "if", "REL"):

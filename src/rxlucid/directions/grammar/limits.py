@@ -97,11 +97,16 @@ def _ceiling(terms: Terms) -> list[Meaning]:
 
 
 @rule("(<MAX>|(?<=comma) upto) <CEILING> (<WINDOW>|<SCOPE>) comma? (or|and) <CEILING> <WINDOW>")
+@rule("<MAX> <CEILING> (<WINDOW>|per dose) comma <CEILING> <WINDOW> <END>")
 def _two_ceilings(terms: Terms) -> list[Meaning]:
-    split = next(place for place, term in enumerate(terms) if term.kind in ("or", "and"))
+    link = first(terms, "or", "and") or every(terms, "comma")[0]
+    split = terms.index(link)
+    if link.kind == "comma" and terms[-1].value not in ("week", "month") and terms[split - 1].kind != "dose":
+        raise DoubtError("can be a second ceiling, or another dose")
     one, other = tuple(term for term in terms[:split] if term.kind != "comma"), terms[split + 1 :]
     if not has(other, "UNIT", "COUNT", "dose", "cc", "SPOON"):  # "1 dose a day or 8 a month"
-        other = (other[0], *every(one, "COUNT", "dose")[:1], *other[1:])
+        place = one.index(every(one, "NUMBER")[0]) + 1
+        other = (other[0], *every(one[place : place + 1], "COUNT", "dose"), *other[1:])
     return _ceiling(one) + _ceiling(other)
 
 
@@ -112,11 +117,11 @@ def _most_days(terms: Terms) -> Meaning:
     return Role.NOTE, Note(wording(terms).replace("/", " a "), closed=True, forbids_days=not counts_hours)
 
 
-@rule("max <CEILING> <WINDOW> comma? (or|and) NUMBER PERIOD (a|per|slash) PERIOD")
+@rule("max <CEILING> <WINDOW> (comma? (or|and)|comma) NUMBER PERIOD (a|per|slash) PERIOD")
 @rule("<MAX> <CEILING> <WINDOW> comma? or with <COUNTED> <TOPIC>")
 def _ceiling_and_prohibition(terms: Terms) -> list[Meaning]:
     """No more than 8 a day, or with other paracetamol products."""
-    split = next(place for place, term in enumerate(terms) if term.kind in ("or", "and"))
+    split = terms.index(first(terms, "or", "and") or every(terms, "comma")[0])
     ceiling, rest = (
         _ceiling(tuple(term for term in terms[:split] if term.kind != "comma")),
         terms[split + 1 :],

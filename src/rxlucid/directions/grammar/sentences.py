@@ -62,6 +62,7 @@ _OF_SUPPLY = frozenset(
         "comma",
     }
 )
+_SETS_OFF = ("comma", "dash", "colon", "open", "or", "and", "if", "PERIOD", "d")
 _JOINS_ON = ("or", "and", "plus", "then", "only", "except", "NUMBER", "slash", "upto", "alternate")
 _CONTINUES = ("for", "with", "in", "on", "at", "to", "REL", "until", "from", "of", "per", "as", "but")
 
@@ -192,6 +193,8 @@ def _would_be_misjoined(stretch: list[Phrase], is_sentence: bool, steps: int) ->
         return False
     if has(opener.terms[:1], "if") and opener.role is Role.CONDITION and Role.NOTE in roles:
         return True  # "..., if no relief may repeat"
+    if is_sentence and opener.role is Role.REASON and Role.NOTE in roles:
+        return True  # "Allergy: penicillin"
     if opener.role is Role.NOTE:  # "Avoid dairy, for 7 days"; "do not crush, chew or split"
         runs_on = len(stretch) > 1 and stretch[1] in parts and not opener.value.closed
         forbids = has(opener.terms[:1], "not", "no") and Role.VERB in roles
@@ -258,6 +261,16 @@ def _has_amount(terms: Terms) -> bool:
     return False
 
 
+def _has_stray_period(terms: Terms) -> bool:
+    """With no count before it, "hr" can be the heart rate and "min" a minimum."""
+    return any(
+        term.kind in ("PERIOD", "d")
+        and term.text in ("hours", "minutes", "days")
+        and before.kind in _SETS_OFF
+        for before, term in zip((*terms[:1], *terms), terms, strict=False)
+    )
+
+
 def _has_schedule(terms: Terms) -> bool:
     """Whether it can be saying how often this medicine is given."""
     if has(terms, "COMPARE") and has(terms, "ADVICE") and not has(terms, "take", "apply"):
@@ -274,6 +287,8 @@ def _as_remark(stretch: list[Phrase], following: list[Phrase], is_read: bool, lo
     if depth == 1 and following and has(following[0].terms, "close"):
         terms, depth = terms + following[0].terms, 0
     source, terms = terms, _with_spans_spelled(terms) if locale == "uk" else terms
+    if _has_stray_period(terms):
+        return None
     if depth or has(terms, *_NEVER_CARRIED) or (has(terms, "divided") and not has(terms, "not", "may")):
         return None
     varies = any(one.role is Role.NOTE and one.value.varies for one in stretch)

@@ -77,13 +77,18 @@ def wording(terms: Iterable[Term]) -> str:
     """The terms in plain words, in the source's order."""
     words: list[str] = []
     one, number = False, None
-    for term in terms:
+    terms = tuple(terms)
+    for place, term in enumerate(terms):
+        if number and term.kind == "NUMBER":  # "with one 100 mg tablet" must not read as 1 100.
+            words.append("x" if has(terms[place + 1 : place + 2], "UNIT") else ",")
         if number and term.kind in ("UNIT", "COUNT", "dose"):
             words.append(unit_table()[term.value].plural if number.max > 1 else term.value)
         elif term.kind in ("PERIOD", "d"):
             words.append(
                 term.value if one else term.text if term.text.endswith(term.value) else f"{term.value}s"
             )
+        elif number and term.kind == "x" and has(terms[place + 1 : place + 2], "NUMBER"):
+            words.append("x")
         elif term.kind not in ("s", "please"):
             words.append(term.text)
         number = term.value if term.kind == "NUMBER" else None
