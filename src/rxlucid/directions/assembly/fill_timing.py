@@ -90,7 +90,13 @@ def on_moment(draft: Draft, phrase: Phrase) -> None:
             Cause.AMBIGUOUS, "can be the time of this dose, or belong to another", last, phrase
         )
     follows_reason = last is not None and last.role is Role.REASON and draft.link is None
-    is_late = draft.in_tail or step.as_needed or step.reason or step.duration
+    is_late = (
+        draft.in_tail
+        or (step.conditions and last and last.role is Role.HOW)
+        or step.as_needed
+        or step.reason
+        or step.duration
+    )
     following = draft.peek()
     alone = following is None or following.role not in (Role.AND, Role.MOMENT, Role.COMMA, Role.OR)
     if (

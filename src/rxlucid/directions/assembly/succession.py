@@ -272,5 +272,9 @@ def _check_succession(earlier: list[Draft], later: list[Draft]) -> None:
 def _check_numbering(earlier: list[Draft], draft: Draft) -> None:
     old, new = earlier[-1].step.duration, draft.start or draft.step.duration
     assert old and new and new.first
-    if old.first and (old.first + old.max - 1) * DAYS_IN[old.unit] != (new.first - 1) * DAYS_IN[new.unit]:
+    if old.first and old.unit == new.unit == "day" and old.max == new.max == 1 and new.first > old.first + 1:
+        draft.reading.dosage.open_ended = (
+            True  # "On day 1 ... on day 15": the steps leave out the days between.
+        )
+    elif old.first and (old.first + old.max - 1) * DAYS_IN[old.unit] != (new.first - 1) * DAYS_IN[new.unit]:
         _flag(Cause.CONFLICT, "number days that overlap or leave a gap", earlier[-1], draft)

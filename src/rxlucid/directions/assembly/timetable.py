@@ -253,6 +253,9 @@ def settle_timing(draft: Draft) -> None:
 
     if draft.once_a_day and step.per_day is None and not step.when:
         step.per_day = ONE
+    if draft.single and not (step.frequency or step.duration or step.weekdays):
+        # "At night as a single dose" can be one night, or every night.
+        step.per_day, draft.reading.dosage.open_ended = None, True
     if Role.SOME_DAYS in draft.given:  # On days that cannot be counted.
         step.per_day, step.slots, draft.reading.dosage.open_ended = None, (), True
     if step.duration:

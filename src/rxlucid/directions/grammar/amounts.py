@@ -91,7 +91,7 @@ def _quantity_at_the_end(terms: Terms) -> Meaning:
     return Role.SUPPLY, f"dispense {wording(terms)}"
 
 
-@rule("open NUMBER COUNT? (to|in|on|onto)? (each|per) (<PART>|NOUN) close", dosed=True)
+@rule("open NUMBER (COUNT|UNIT)? (to|in|on|onto)? (each|per) (<PART>|NOUN) close", dosed=True)
 def _on_each_side(terms: Terms) -> Meaning:
     """2 pumps (1 pump each side)."""
     return Role.TOTAL, Total(amounts_in(terms)[0], "side")
@@ -214,7 +214,9 @@ def _strength_of_form(terms: Terms) -> Meaning:
 
 
 define(
-    "BASIS", "total dose? | each (?! <PERIOD>|DAYPART|MEAL|FOOD|EYE|EAR|NOSE|SIDE|BODY|WEEKDAY|AMPM|times)"
+    "BASIS",
+    """total dose? | dose (?=close)
+    | each (?! <PERIOD>|DAYPART|MEAL|FOOD|EYE|EAR|NOSE|SIDE|BODY|WEEKDAY|AMPM|times)""",
 )
 
 
@@ -225,7 +227,11 @@ def _restated(terms: Terms) -> Meaning:
     dose, other = amounts_in(terms)
     if has(terms, "upto"):
         raise DoubtError('"up to" comes before two amounts')
-    whole = has(terms, "total") or (has(terms, "equals") and _kind(dose) == "count")
+    whole = (
+        has(terms, "total")
+        or (has(terms[-2:], "dose") and other.unit != "dose")
+        or (has(terms, "equals") and _kind(dose) == "count")
+    )
     basis = "total" if whole else "each" if has(terms, "each") else None
     if dose.unit is None and _kind(other) == "count":
         dose = Amount(dose.min, dose.max, other.unit)

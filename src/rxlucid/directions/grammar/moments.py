@@ -135,7 +135,8 @@ define("COUNTED", "(a|the|<EVERY>|all|other|ORDINAL|next|extra){0,3}")
 
 
 @rule(
-    """(<AROUND>|<WITHIN>|at (?=a|the|ORDINAL|<EVERY>|NOUN)) <COUNTED>
+    """((NUMBER PERIOD (comma and|comma|and)){1,3} (?=NUMBER PERIOD REL) <AROUND>
+    |<AROUND>|<WITHIN>|at (?=a|the|ORDINAL|<EVERY>|NOUN)) <COUNTED>
     (<TOPIC>|<VERB>|dose (of <TOPIC>)?|<ADVICE> (?= <END>)) (?<!take) (by atleast? NUMBER PERIOD)?"""
 )
 @rule(

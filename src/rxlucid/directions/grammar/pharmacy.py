@@ -30,7 +30,8 @@ def _collected_early(terms: Terms) -> Meaning:
 define("PACKS", "(NUMBER|a) x? (NUMBER x?)? (PERIOD|<ANY_UNIT>|SUPPLY|NOUN|FORM|each <END>)?")
 define(
     "TO_PHARMACY",
-    """(<JOIN>{0,4} (SUPPLY|<THING>|<ADVICE>|CODE|<DATE>|only <END>|(?<=on) WEEKDAY|(?<=SUPPLY)
+    """(<JOIN>{0,4} (SUPPLY|<THING>|<ADVICE>|CODE|<DATE>|(?<=SUPPLY) (SLASHED|UK_SPAN) <END>
+    |only <END>|(?<=on) WEEKDAY|(?<=SUPPLY)
     (for|atleast)? <SPAN>|QUANTITY (?!NUMBER)|DEVICE|COUNT|PERIODLY (?=SUPPLY|<END>))){0,20}""",
 )
 

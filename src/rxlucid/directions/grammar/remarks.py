@@ -137,7 +137,7 @@ def _adjust(terms: Terms) -> Meaning:
     return _note(terms, varies=True)
 
 
-@rule("(?<=period) if DAYPART? <CLAUSE> comma? may? (CHANGE|reduce) (the? dose)? by NUMBER <ANY_UNIT> <END>")
+@rule("(?<=period) if AMPM? <CLAUSE> comma? may? (CHANGE|reduce) (the? dose)? by NUMBER <ANY_UNIT> <END>")
 @rule("""(and|then|but)? may? (CHANGE|reduce) (the? dose)? (HOW|STANDING)? by NUMBER <ANY_UNIT>? comma?
     (PERIODLY|(<EVERY>|a|per) NUMBER? (PERIOD|DAYPART)|at (NUMBER PERIOD|PERIODLY) intervals)
     (comma? (PRN|DIRECTED|(until|if|according) <CLAUSE>|until (stop|off)|STANDING|(upto|to|max|until)

@@ -193,6 +193,10 @@ def _would_be_misjoined(stretch: list[Phrase], is_sentence: bool, steps: int) ->
         return False
     if has(opener.terms[:1], "if") and opener.role is Role.CONDITION and Role.NOTE in roles:
         return True  # "..., if no relief may repeat"
+    if opener.role is Role.HOW and has(opener.terms[:1], "VERB") and not opener.terms[0].text.endswith("ed"):
+        return True  # "..., dissolve in water before taking"
+    if opener.role is Role.REASON and len(stretch) == 2 and _is_moment(stretch[1], "now"):
+        return True  # "..., kidney tests in 2 weeks"
     if is_sentence and opener.role is Role.REASON and Role.NOTE in roles:
         return True  # "Allergy: penicillin"
     if opener.role is Role.NOTE:  # "Avoid dairy, for 7 days"; "do not crush, chew or split"
