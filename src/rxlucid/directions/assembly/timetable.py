@@ -253,8 +253,7 @@ def settle_timing(draft: Draft) -> None:
 
     if draft.once_a_day and step.per_day is None and not step.when:
         step.per_day = ONE
-    if draft.single and not (step.frequency or step.duration or step.weekdays):
-        # "At night as a single dose" can be one night, or every night.
+    if step.slots and not (step.frequency or step.duration or step.weekdays) and _may_be_once(draft):
         step.per_day, draft.reading.dosage.open_ended = None, True
     if Role.SOME_DAYS in draft.given:  # On days that cannot be counted.
         step.per_day, step.slots, draft.reading.dosage.open_ended = None, (), True
@@ -270,6 +269,13 @@ def settle_timing(draft: Draft) -> None:
         _check_length(draft, step.frequency)
     if draft.moments:
         _settle_now(draft)
+
+
+def _may_be_once(draft: Draft) -> bool:
+    """ "At night as a single dose" and "at bedtime the night before surgery" are no nightly doses."""
+    return draft.single is not None or any(
+        moment.nature == "event" and has(phrase.terms[:3], "DAYPART") for _, moment, phrase in draft.moments
+    )
 
 
 def _says_every(draft: Draft) -> bool:

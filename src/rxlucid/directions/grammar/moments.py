@@ -140,7 +140,8 @@ define("COUNTED", "(a|the|<EVERY>|all|other|ORDINAL|next|extra){0,3}")
     (<TOPIC>|<VERB>|dose (of <TOPIC>)?|<ADVICE> (?= <END>)) (?<!take) (by atleast? NUMBER PERIOD)?"""
 )
 @rule(
-    """NUMBER PERIOD REL <END> | atleast NUMBER PERIOD from <COUNTED> <TOPIC> | <EVERY> ADJ? NOUN
+    """(?<=MOMENT) within NUMBER PERIOD <END>
+    | NUMBER PERIOD REL <END> | atleast NUMBER PERIOD from <COUNTED> <TOPIC> | <EVERY> ADJ? NOUN
     | <EVERY> times is (<VERB>|<ADVICE>) <END>
     | (on|in)? the? (DAYPART|PERIOD)
     ((REL|of) <COUNTED> <TOPIC>|(of|REL) (?= and|<END>))"""

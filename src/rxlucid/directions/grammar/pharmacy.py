@@ -38,7 +38,8 @@ define(
 
 @rule(
     """(please? QUANTITY|hash) (colon|hash|of|x|equals){0,2} <PACKS>
-    (SUPPLY (atleast? <SPAN>)?|(?<=SUPPLY|NOUN) for <SPAN>|QUANTITY (?!NUMBER)|only|STANDING)?"""
+    (SUPPLY (atleast? <SPAN>)?|(?<=SUPPLY|NOUN) for <SPAN>
+    |(?<=period hash NUMBER) for <SPAN>|QUANTITY (?!NUMBER)|only|STANDING)?"""
 )
 @rule(
     """NUMBER? REFILL (colon|x|hash|equals)? NUMBER | NUMBER REFILL

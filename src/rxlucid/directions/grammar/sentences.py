@@ -197,8 +197,10 @@ def _would_be_misjoined(stretch: list[Phrase], is_sentence: bool, steps: int) ->
         return True  # "..., dissolve in water before taking"
     if opener.role is Role.REASON and len(stretch) == 2 and _is_moment(stretch[1], "now"):
         return True  # "..., kidney tests in 2 weeks"
-    if is_sentence and opener.role is Role.REASON and Role.NOTE in roles:
-        return True  # "Allergy: penicillin"
+    if opener.role is Role.REASON and Role.NOTE in roles:
+        is_subject = stretch[1].role is Role.NOTE and has(opener.terms[:1], "CONDITION", "GLUCOSE")
+        if is_sentence or is_subject:
+            return True  # "Allergy: penicillin"; "cholesterol check due in June"
     if opener.role is Role.NOTE:  # "Avoid dairy, for 7 days"; "do not crush, chew or split"
         runs_on = len(stretch) > 1 and stretch[1] in parts and not opener.value.closed
         forbids = has(opener.terms[:1], "not", "no") and Role.VERB in roles
