@@ -185,6 +185,7 @@ def test_nothing_crashes_and_every_word_is_placed(text, locale):
         "pain 1 ",
         "out ",
         "red ",
+        "daily, with food ",
     ],
 )
 def test_time_grows_no_faster_than_length(piece):

@@ -205,8 +205,8 @@ def _share_out(drafts: list[Draft]) -> None:
                 draft.reading.flag(Cause.AMBIGUOUS, f"can be {unit}, or a count", draft.given.get(Role.DOSE))
             step.dose = Amount(step.dose.min, step.dose.max, unit)
         if before and _is_next_patch(before.step, step):
-            assert step.dose
-            step.dose, step.equivalent = before.step.dose, Equivalent(step.dose, None)
+            step.equivalent = step.dose and Equivalent(step.dose, None)
+            step.dose = before.step.dose
         own_way = step.route or (step.verb and before and step.verb != before.step.verb)
         if before and not own_way:
             step.route, step.site = before.step.route, step.site or before.step.site

@@ -12,7 +12,7 @@ _TIMES = ("PERIODLY", "DAYPART", "WEEKDAY", "every", "AMPM")
 _NEW_SCHEDULE = {("to", kind) for kind in _TIMES} | {("start", "every"), ("start", "PERIODLY")}
 
 
-def _note(terms: Terms, **marks: bool) -> Meaning:
+def _note(terms: Terms, forbids_days: bool = False, varies: bool = False, loose: bool = False) -> Meaning:
     timed = has(terms, *_TIMES)
     pairs = {(term.kind, after.kind) for term, after in pairwise(terms)}
     if (
@@ -23,7 +23,9 @@ def _note(terms: Terms, **marks: bool) -> Meaning:
         raise DoubtError("is a remark that changes the schedule", Cause.UNPLACED_WORDS)
     lasts = len(terms) > 3 and terms[-3].kind == "for" and terms[-1].value in ("day", "week", "month")
     text = wording(terms[1:] if terms[0].kind == "and" else terms)
-    return Role.NOTE, Note(text, timed=timed, lasts=lasts, **marks)
+    return Role.NOTE, Note(
+        text, timed=timed, lasts=lasts, forbids_days=forbids_days, varies=varies, loose=loose
+    )
 
 
 @rule("and? REMARK")

@@ -13,6 +13,7 @@ from rxlucid.directions.grammar.matcher import Phrase, Role
 from rxlucid.directions.grammar.shared import Note, direction_of_change, has, wording
 from rxlucid.directions.lexicon import Number, Term, Terms
 
+LONGEST_REMARK = 40  # Phrases. It keeps the time linear.
 _MARKS = frozenset({Role.COMMA, Role.FULL_STOP})
 _SAYS_WHEN = frozenset({Role.FREQUENCY, Role.OD, Role.MOMENT, Role.WEEKDAYS, Role.NEED, Role.DOSING_DAYS})
 _MAKES_STEP = frozenset({Role.DOSE, Role.THEN, Role.CHANGE, Role.PAUSE})
@@ -109,6 +110,7 @@ def _regrouped(sentence: list[Phrase], earliest: int, steps: int, locale: str) -
     ):
         end -= 1
     unread = next((place for place in range(end) if sentence[place].role is Role.PROBLEM), None)
+    earliest = max(earliest, end - LONGEST_REMARK)
     for start in range(earliest, end if unread is None else unread + 1):
         opens = start == 0 or sentence[start - 1].role in _MARKS
         phrase = sentence[start]
