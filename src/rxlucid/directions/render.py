@@ -204,9 +204,10 @@ def _clause(step: Step, with_place: bool = True, with_length: bool = True) -> st
         parts["conditions"] = " ".join(step.conditions)
     for name in step.only:
         _restrict(parts, name)
-    texts = [text for text in parts.values() if text]
-    text = " ".join(texts)
-    return (_with_numerals_apart(texts, step) if _TOUCHING.search(text) else text).rstrip(",")
+    text = " ".join(filter(None, parts.values()))
+    if _TOUCHING.search(text):
+        text = _with_numerals_apart(list(filter(None, parts.values())), step)
+    return text.rstrip(",")
 
 
 def _with_numerals_apart(texts: list[str], step: Step) -> str:
@@ -314,14 +315,13 @@ def ending_sentences(dosage: Dosage) -> list[str]:
 def render(dosage: Dosage) -> str:
     steps = dosage.steps
     sentences = list(map(_sentence, dosage.preface))
-    ended = False
-    for place, group in enumerate(dosage.sequences() if len(steps) > 1 else [steps]):
+    groups = dosage.sequences() if len(steps) > 1 else [steps]
+    sentences += _group_sentences(groups[0], False)
+    for before, group in pairwise(groups):
         # "Increase to 4 puffs when sick" may never happen, so it is no "then".
-        is_next = place > 0 and (ended or group[0].lead not in ("increase", "decrease"))
-        sentences += _group_sentences(group, is_next)
-        ended = group[-1].days is not None or any(
-            text.startswith(("until ", "at first")) for text in group[-1].conditions
-        )
+        last = before[-1]
+        ended = last.days or any(text.startswith(("until ", "at first")) for text in last.conditions)
+        sentences += _group_sentences(group, bool(ended) or group[0].lead not in ("increase", "decrease"))
     if dosage.limits or dosage.supply or dosage.ending or dosage.scale or dosage.afterword:
         sentences += ending_sentences(dosage)
     return " ".join(sentences)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 
 from rxlucid.core.units import find_unit
 from rxlucid.directions.assembly.dose import amount_in, is_counted
@@ -84,9 +85,14 @@ def daily_dose(dosage: Dosage, medicine: Medicine | None = None) -> Amount | Non
         and not (step.site or step.conditions or dosage.limits or dosage.open_ended)
     ):
         least = 0 if step.is_optional else dose.min * step.per_day.min  # The usual case, in short.
-        return Amount(tidy(round(least, 6)), tidy(round(dose.max * step.per_day.max, 6)), dose.unit)
+        return _rounded(least, dose.max * step.per_day.max, dose.unit)
     amounts = _a_day(dosage, steps, dose.unit, medicine)
-    return Amount(tidy(round(amounts[0], 6)), tidy(round(amounts[1], 6)), dose.unit) if amounts else None
+    return _rounded(*amounts, dose.unit) if amounts else None
+
+
+@lru_cache(maxsize=4096)
+def _rounded(least: float, most: float, unit: str | None) -> Amount:
+    return Amount(tidy(round(least, 6)), tidy(round(most, 6)), unit)
 
 
 def _dispensed_unit(dose: Amount, medicine: Medicine | None) -> tuple[bool, str | None]:

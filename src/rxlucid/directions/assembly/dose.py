@@ -9,6 +9,7 @@ from rxlucid.directions.grammar.shared import has
 from rxlucid.directions.lexicon import Verb, count_table, verb_table
 
 MOST_WITHOUT_UNIT = 12  # A larger bare number is more likely a quantity or a strength.
+_FED = frozenset({Route.ORAL, Route.ENTERAL})
 
 
 def is_swallowed(unit: str | None) -> bool:
@@ -208,17 +209,16 @@ def settle_route_and_verb(draft: Draft, form_verb: str | None) -> None:
     if draft.place:
         _check_site(draft, draft.place)
     if verb is None or step.verb in ("take", "use"):
-        step.verb = _best_verb(step, form_verb or ("use" if _counts_things(draft) else None))
+        if step.dose and not (step.dose.unit or step.route or form_verb) and _counts_things(draft):
+            form_verb = "use"
+        step.verb = _best_verb(step, form_verb)
         if step.verb == "inhale" and step.route in (None, Route.ORAL):
             draft.set_route(Phrase(Role.ROUTE, Route.INHALED, ()))
 
 
 def _counts_things(draft: Draft) -> bool:
     """Whether a bare count can be of lancets or strips: "1 each", "1 daily to test blood sugar"."""
-    step, given = draft.step, draft.given
-    if not step.dose or step.dose.unit or step.route:
-        return False
-    dose, how = given.get(Role.DOSE), given.get(Role.HOW)
+    dose, how = draft.given.get(Role.DOSE), draft.given.get(Role.HOW)
     return bool((dose and has(dose.terms, "each")) or (how and not has(how.terms, "DRINK")))
 
 
@@ -252,17 +252,21 @@ def _best_verb(step: Step, form_verb: str | None) -> str:
     """The route's verb, else the unit's, else the source's. "Use" claims no route."""
     unit = step.dose.unit if step.dose else None
     count, is_sprayed = count_table().get(unit), unit in ("spray", "puff")
-    is_fed = step.route in (Route.ORAL, Route.ENTERAL)
+    is_fed = step.route in _FED
     by_route = (
         route_table()[step.route].verb
-        if step.route and (step.route is Route.INHALED or not is_sprayed)
+        if step.route and (not is_sprayed or step.route is Route.INHALED)
         else None
     )
     if by_route and not is_fed:
         return by_route
     if count and not verb_table()[count.verb].general:
         return count.verb
-    if not (step.verb or form_verb or by_route) and any(text.startswith("using ") for text in step.how):
+    if (
+        step.how
+        and not (step.verb or form_verb or by_route)
+        and any(text.startswith("using ") for text in step.how)
+    ):
         return "use"
     is_bare_count = step.dose is not None and unit is None and not (step.site or step.route or step.how)
     return step.verb or form_verb or by_route or (count.verb if count else "take" if is_bare_count else "use")

@@ -120,6 +120,9 @@ class Draft:
 
     def set_route(self, phrase: Phrase) -> None:
         step, route = self.step, phrase.value
+        if step.route is None:
+            step.route = route
+            return
         routes = {step.route, route}
         if routes == {Route.ORAL, Route.INHALED}:
             step.route, step.site = Route.INHALED, "by mouth"

@@ -38,7 +38,7 @@ _SCOPING = frozenset(
 _MANNER = frozenset({Role.HOW, Role.DEVICE, Role.VERB, Role.SITE})
 _THINGS = frozenset({Role.WHAT, Role.UNIT})
 _LEAVES_NO_MARK = frozenset({Role.COURTESY, Role.HEDGE, Role.THEN})
-_OWN_SENTENCE = frozenset({Role.NOTE, Role.LIMIT, Role.SUPPLY})
+_REACHES_ON = frozenset({Role.NOTE, Role.LIMIT, Role.SUPPLY, Role.WEEKDAYS})
 
 
 def fill(reading: Reading, phrases: list[Phrase], joint: Role | None) -> Draft:
@@ -54,9 +54,7 @@ def fill(reading: Reading, phrases: list[Phrase], joint: Role | None) -> Draft:
             continue
         # Most phrases follow another plainly, with nothing around them that could change their reach.
         in_context = draft.link or draft.opener or draft.in_tail or draft.closed or draft.aside
-        if last_role and (
-            in_context or role in _MANNER or last_role in _OWN_SENTENCE or last_role is Role.WEEKDAYS
-        ):
+        if last_role and (in_context or role in _MANNER or last_role in _REACHES_ON):
             if not _fill_in_context(draft, phrase):
                 continue
         else:
@@ -102,7 +100,9 @@ def _join(draft: Draft, phrase: Phrase) -> None:
 
 def _check_link(draft: Draft, phrase: Phrase) -> None:
     last, link, role = draft.last, draft.link, phrase.role
-    if last is None or Role.PROBLEM in (role, last.role):
+    if last is None or not (link or last.role in _REACHES_ON or draft.in_tail):
+        return
+    if Role.PROBLEM in (role, last.role):
         return
     if (
         last.role is Role.WEEKDAYS

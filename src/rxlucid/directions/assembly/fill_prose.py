@@ -54,7 +54,7 @@ def on_reason(draft: Draft, phrase: Phrase) -> None:
     step, text = draft.step, phrase.value
     if step.reason and (text == step.reason or step.reason.startswith(f"{text} ")):
         return
-    if _stays_a_remark(draft, phrase):
+    if (draft.link or Role.NOTE in draft.given) and _stays_a_remark(draft, phrase):
         return
     if step.reason and draft.last and draft.last.role is Role.REASON and not draft.in_tail:
         is_listed = draft.link is Role.COMMA and _is_bare(phrase)

@@ -15,6 +15,7 @@ from rxlucid.directions.dosage import (
 from rxlucid.directions.grammar import Phrase, Role
 from rxlucid.directions.grammar.shared import has, wording
 
+_LISTS_MOMENTS = frozenset({Role.AND, Role.MOMENT, Role.COMMA, Role.OR})
 _MANNER = frozenset({Role.HOW, Role.DEVICE, Role.MOMENT, Role.SITE})
 
 
@@ -78,7 +79,7 @@ def _limit_doses(draft: Draft, ceiling: Frequency) -> None:
 
 def on_moment(draft: Draft, phrase: Phrase) -> None:
     step, moment, last = draft.step, phrase.value, draft.last
-    is_of_remark = last and last.role is Role.NOTE and draft.link is None and moment.nature == "event"
+    is_of_remark = moment.nature == "event" and last and last.role is Role.NOTE and draft.link is None
     if is_of_remark and draft.extend_note(f" {moment.text}"):  # "shake well before use"
         return
     if draft.hedge:
@@ -98,7 +99,7 @@ def on_moment(draft: Draft, phrase: Phrase) -> None:
         or step.duration
     )
     following = draft.peek()
-    alone = following is None or following.role not in (Role.AND, Role.MOMENT, Role.COMMA, Role.OR)
+    alone = following is None or following.role not in _LISTS_MOMENTS
     if (
         (moment.nature == "event" and (is_late or (draft.link in WORDED_LINKS and not draft.is_timed)))
         or (moment.nature == "food" and is_late and is_clause(following))
@@ -132,7 +133,7 @@ def on_moment(draft: Draft, phrase: Phrase) -> None:
 
 def _may_be_another_dose(draft: Draft, last: Phrase, phrase: Phrase) -> bool:
     """ "10 units am, 12 pm"; "1 daily with 2 mg at night"."""
-    if draft.link in (Role.COMMA, Role.FULL_STOP) and phrase.value.slot and draft.is_timed:
+    if draft.link and draft.link in (Role.COMMA, Role.FULL_STOP) and phrase.value.slot and draft.is_timed:
         return is_clause(draft.peek()) or _is_bare_hour(last, phrase)  # "daily (at night if drowsy)"
     if last.role is Role.VERB and phrase.value.slot:  # "1 at night, take in the morning"
         return any(one.slot not in (None, phrase.value.slot) for _, one, _ in draft.moments)
@@ -181,7 +182,7 @@ def on_duration(draft: Draft, phrase: Phrase) -> None:
 def _describes(length: Phrase, following: Phrase) -> bool:
     """As in "for 2 week history of cough"."""
     word = length.terms[-1] if length.terms else None
-    is_singular = word is not None and word.kind == "PERIOD" and word.text == word.value
+    is_singular = word is not None and word.text == word.value and word.kind == "PERIOD"
     return is_singular and length.value.duration.max > 1 and has(following.terms[:1], "NOUN", "ADJ")
 
 

@@ -205,7 +205,7 @@ def _share_out(drafts: list[Draft]) -> None:
                 draft.reading.flag(Cause.AMBIGUOUS, f"can be {unit}, or a count", draft.given.get(Role.DOSE))
             step.dose = Amount(step.dose.min, step.dose.max, unit)
         if before and _is_next_patch(before.step, step):
-            step.equivalent = step.dose and Equivalent(step.dose, None)
+            step.equivalent = Equivalent(step.dose, None) if step.dose else None
             step.dose = before.step.dose
         own_way = step.route or (step.verb and before and step.verb != before.step.verb)
         if before and not own_way:

@@ -10,6 +10,7 @@ from rxlucid.directions.grammar.shared import has
 
 _OPENS_STEP = frozenset({Role.THEN, Role.CHANGE, Role.PAUSE})
 _MAY_CUT = _OPENS_STEP | {Role.AND}
+_COUNTS_STEPS = _MAY_CUT | {Role.DOSE, Role.DURATION}
 _BEFORE_DOSE = frozenset({Role.VERB, Role.MAY, Role.COURTESY})
 _CAN_LEAD = frozenset({Role.MOMENT, Role.WEEKDAYS, Role.DURATION})
 _OWN_SENTENCE = frozenset({Role.NOTE, Role.LIMIT, Role.SUPPLY, Role.SCALE})
@@ -23,8 +24,8 @@ class Segment(NamedTuple):
 
 
 def cut(reading: Reading) -> list[Segment]:
-    roles = [phrase.role for phrase in reading.phrases]
-    if roles.count(Role.DOSE) < 2 and roles.count(Role.DURATION) < 2 and _MAY_CUT.isdisjoint(roles):
+    roles = [phrase.role for phrase in reading.phrases if phrase.role in _COUNTS_STEPS]
+    if len(set(roles)) == len(roles) and _MAY_CUT.isdisjoint(roles):
         return [Segment(None, reading.phrases)]
     segments = [Segment(None, [])]
     current = segments[0].phrases

@@ -1,5 +1,7 @@
 """A step's times of day, doses a day and length, and whether they agree."""
 
+from functools import cache, lru_cache
+
 from rxlucid.directions.assembly.draft import Draft
 from rxlucid.directions.dosage import (
     DAILY,
@@ -114,6 +116,11 @@ class _Occasions:
         )
 
 
+@cache
+def _exactly(count: int) -> Range:
+    return Range(count, count)
+
+
 def _doses_on_a_dosing_day(draft: Draft) -> Range | None:
     """Check the count of named times against the frequency; returns the count on a day with doses."""
     step, frequency = draft.step, draft.step.frequency
@@ -131,7 +138,7 @@ def _doses_on_a_dosing_day(draft: Draft) -> Range | None:
                 else None
             )
         if named:
-            return Range(named, named)
+            return _exactly(named)
         return ONE if frequency or step.weekdays or step.dosing_days else None
     per_day = frequency.per_day
     if not named:
@@ -151,7 +158,7 @@ def _doses_on_a_dosing_day(draft: Draft) -> Range | None:
                 draft.given.get(Role.DOSE),
                 draft.given[Role.FREQUENCY],
             )
-        return None if meals else Range(named, named)
+        return None if meals else _exactly(named)
     if per_day.max != named:
         _disagree(draft)
     return per_day
@@ -200,9 +207,14 @@ def _share_of_days(draft: Draft) -> Range:
     return spaced.per_day
 
 
+@lru_cache(maxsize=4096)
+def _in_days(least: float, most: float, unit: str) -> Range:
+    return Range(least, most).scaled(DAYS_IN[unit])
+
+
 def _days(duration: Duration, per_day: Range | None, as_needed: bool) -> Range | None:
     if duration.unit != "dose":
-        return Range(duration.min, duration.max).scaled(DAYS_IN[duration.unit])
+        return _in_days(duration.min, duration.max, duration.unit)
     if duration == SINGLE_DOSE:
         return ONE
     if per_day is None or as_needed or not per_day.min:
@@ -253,7 +265,8 @@ def settle_timing(draft: Draft) -> None:
 
     if draft.once_a_day and step.per_day is None and not step.when:
         step.per_day = ONE
-    if step.slots and not (step.frequency or step.duration or step.weekdays) and _may_be_once(draft):
+    is_open = step.slots and not (step.frequency or step.duration or step.weekdays)
+    if is_open and (draft.single or len(draft.moments) > 1) and _may_be_once(draft):
         step.per_day, draft.reading.dosage.open_ended = None, True
     if Role.SOME_DAYS in draft.given:  # On days that cannot be counted.
         step.per_day, step.slots, draft.reading.dosage.open_ended = None, (), True

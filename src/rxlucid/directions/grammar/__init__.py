@@ -3,7 +3,7 @@
 from importlib import import_module
 
 from rxlucid.directions.grammar.matcher import Phrase, Role, match_rules
-from rxlucid.directions.grammar.sentences import keep_sentences
+from rxlucid.directions.grammar.sentences import ends_plainly, keep_sentences
 from rxlucid.directions.lexicon import Terms
 
 __all__ = ["Phrase", "Role", "parse"]
@@ -26,4 +26,4 @@ for _module in (
 
 def parse(terms: Terms, codes: str, locale: str) -> list[Phrase]:
     phrases, is_plain = match_rules(terms, codes, locale)
-    return phrases if is_plain else keep_sentences(phrases, locale)
+    return phrases if is_plain or ends_plainly(phrases) else keep_sentences(phrases, locale)

@@ -248,7 +248,7 @@ _NEW_STEP = code_of("then") + code_of("CHANGE")
 
 
 @lru_cache(maxsize=50_000)
-def _plan(codes: str, locale: str) -> Plan:
+def _plan(codes: str, locale: str) -> tuple[Plan, bool]:
     """Which rule takes which terms. It depends on their kinds alone, so many directions share one."""
     plan: Plan = []
     position, dosed, is_whole = 0, False, True
@@ -266,7 +266,7 @@ def _plan(codes: str, locale: str) -> Plan:
             dosed = False
         plan.append((best, position, end))
         position = end
-    return plan if is_whole else _with_fallbacks(plan, codes)
+    return plan if is_whole else _with_fallbacks(plan, codes), not _BREAK.search(codes)
 
 
 def _with_fallbacks(plan: Plan, codes: str) -> Plan:
@@ -321,6 +321,7 @@ def _stray(terms: Terms) -> DoubtError:
 def match_rules(terms: Terms, codes: str, locale: str) -> tuple[list[Phrase], bool]:
     """The phrases, and whether they are plainly one sentence with no remark after it."""
     phrases: list[Phrase] = []
-    for matched, start, end in _plan(codes, locale):
+    plan, is_plain = _plan(codes, locale)
+    for matched, start, end in plan:
         phrases += _phrases(matched, terms[start:end])
-    return phrases, not _BREAK.search(codes)
+    return phrases, is_plain

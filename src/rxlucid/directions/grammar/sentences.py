@@ -18,6 +18,8 @@ _MARKS = frozenset({Role.COMMA, Role.FULL_STOP})
 _SAYS_WHEN = frozenset({Role.FREQUENCY, Role.OD, Role.MOMENT, Role.WEEKDAYS, Role.NEED, Role.DOSING_DAYS})
 _MAKES_STEP = frozenset({Role.DOSE, Role.THEN, Role.CHANGE, Role.PAUSE})
 _STANDS_ALONE = frozenset({Role.LIMIT, Role.SUPPLY, Role.SCALE, Role.ENDING})
+_WHOLE = frozenset({Role.NOTE, Role.LIMIT, Role.SUPPLY})
+_SETS_APART = _MARKS | {Role.NOTE, Role.PROBLEM}
 _COUNTED = frozenset({Role.FREQUENCY, Role.OD, Role.DOSING_DAYS, Role.WEEKDAYS, Role.NEED})
 _DESCRIBES = frozenset(
     {
@@ -66,6 +68,16 @@ _OF_SUPPLY = frozenset(
 _SETS_OFF = ("comma", "dash", "colon", "open", "or", "and", "if", "PERIOD", "d")
 _JOINS_ON = ("or", "and", "plus", "then", "only", "except", "NUMBER", "slash", "upto", "alternate")
 _CONTINUES = ("for", "with", "in", "on", "at", "to", "REL", "until", "from", "of", "per", "as", "but")
+
+
+def ends_plainly(phrases: list[Phrase]) -> bool:
+    """Whether all that is set apart is one remark, ceiling or note to the pharmacy at the end."""
+    return (
+        len(phrases) > 2
+        and phrases[-1].role in _WHOLE
+        and _SETS_APART.isdisjoint([one.role for one in phrases[:-2]])
+        and phrases[-2].role in _MARKS
+    )
 
 
 def keep_sentences(phrases: list[Phrase], locale: str) -> list[Phrase]:
