@@ -37,6 +37,7 @@ def measure_lucid(files, model_folder):
     cohort = rxlucid.read_cohort(files[2])
     coded = encode(cohort, trained.model.vocabulary)
     scoring = cpu_seconds(lambda: all(trained.model.probabilities(coded, coded.scored_visits)))
+    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024  # The peer, too, trains and scores.
 
     everyone = Path(model_folder) / "everyone.jsonl.gz"
     everyone.write_bytes(b"".join(Path(file).read_bytes() for file in files))
@@ -51,7 +52,7 @@ def measure_lucid(files, model_folder):
         "score": figures.visits / scoring,
         "answers": len(cohort) / answering,
         "visits_read": len(cohort.visits) / answering,
-        "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+        "peak_mb": peak_mb,
         "whole_run": whole_run,
         "jaccard": figures.jaccard,
     }

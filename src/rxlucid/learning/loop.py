@@ -4,13 +4,14 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import torch
 from pydantic import BaseModel
 from torch import Tensor, nn
 
 from rxlucid.learning.checkpoint import Checkpoint, Tensors
+from rxlucid.learning.optimizer import AdamW
 
 Batch = TypeVar("Batch")
 
@@ -57,16 +58,12 @@ class Trainer(Generic[Batch]):
         self.weights: Tensors = dict(network.named_parameters())
         self.average, self.best = _copied(self.weights), _copied(self.weights)
         self.progress = Progress(max_epochs=schedule.epochs)
-        matrices = [weight for weight in self.weights.values() if weight.ndim == 2]
-        others = [weight for weight in self.weights.values() if weight.ndim != 2]
-        groups: list[dict[str, Any]] = [{"params": matrices}, {"params": others, "weight_decay": 0.0}]
-        self.optimizer = torch.optim.AdamW(
-            groups,
-            lr=schedule.learning_rate,
-            betas=schedule.betas,
-            weight_decay=schedule.weight_decay,
-            fused=True,
-        )
+        self.optimizer = AdamW(self.weights, schedule.betas, schedule.weight_decay)
+        self.state = {
+            "weights": self.weights,
+            "average": self.average,
+            "best": self.best,
+        } | self.optimizer.state
 
     def run(
         self,
@@ -81,7 +78,7 @@ class Trainer(Generic[Batch]):
             self._train_epoch(batches, seed, watch)
             self._validate()
             if checkpoint:
-                self._save(checkpoint)
+                checkpoint.save(self.state, self.progress.model_dump_json())
         _assign(self.weights, self.best)
         self.network.eval()
         return self.progress
@@ -97,7 +94,6 @@ class Trainer(Generic[Batch]):
         torch.manual_seed(seed * 100_003 + progress.epochs)  # So that a resumed run needs no random state.
         self.network.train()
         for done, index in enumerate(torch.randperm(len(batches)).tolist(), start=1):
-            self.optimizer.zero_grad()
             torch.autograd.backward(self.loss(batches[index]))
             self._step((progress.epochs + (done - 0.5) / len(batches)) / self.schedule.epochs)
             # Early on the average follows the weights closely, so that it forgets the random start.
@@ -112,13 +108,12 @@ class Trainer(Generic[Batch]):
         progress.seconds += time.perf_counter() - started
 
     def _step(self, share_done: float) -> None:
+        height = 1.0
         if warmup := self.schedule.warmup:
             height = min(share_done / warmup, (1 - share_done) / (1 - warmup))
-            for group in self.optimizer.param_groups:
-                group["lr"] = self.schedule.learning_rate * height
         if self.schedule.most_gradient:
             nn.utils.clip_grad_norm_(self.weights.values(), self.schedule.most_gradient, foreach=True)
-        self.optimizer.step()
+        self.optimizer.step(self.schedule.learning_rate * height)
 
     def _validate(self) -> None:
         training_weights, progress = _copied(self.weights), self.progress
@@ -135,25 +130,12 @@ class Trainer(Generic[Batch]):
             progress.best_error, progress.best_epoch = error, progress.epochs
             _assign(self.best, self.average)
 
-    def _save(self, checkpoint: Checkpoint) -> None:
-        states = self.optimizer.state_dict()["state"]
-        moments = {
-            f"{index}/{name}": value for index, state in states.items() for name, value in state.items()
-        }
-        groups = {"weights": self.weights, "average": self.average, "best": self.best, "optimizer": moments}
-        checkpoint.save(groups, self.progress.model_dump_json())
-
     def _resume(self, checkpoint: Checkpoint) -> None:
         if (saved := checkpoint.load()) is None:
             return
         groups, progress = saved
-        for name, tensors in (("weights", self.weights), ("average", self.average), ("best", self.best)):
+        for name, tensors in self.state.items():
             _assign(tensors, groups[name])
-        state = self.optimizer.state_dict()
-        for key, value in groups["optimizer"].items():
-            index, name = key.split("/")
-            state["state"].setdefault(int(index), {})[name] = value
-        self.optimizer.load_state_dict(state)
         self.progress = Progress.model_validate_json(progress)
         self.progress.resumed_from = self.progress.epochs
 

@@ -19,7 +19,8 @@ from rxlucid.recommend.safety import Review
 from rxlucid.recommend.verdicts import Judge
 from rxlucid.records.cohort import Cohort
 
-PATIENTS_AT_ONCE = 4096
+EVENTS_AT_ONCE = 100_000  # Some 4,000 outpatients, or 1,000 in intensive care.
+DRUGS_EXPLAINED_AT_ONCE = 768  # Their terms then stay in the processor's cache.
 
 
 class Answerer:
@@ -37,8 +38,9 @@ class Answerer:
             self._baselines = model.card.calibration.apply(self._explaining.baseline).numpy().round(DECIMALS)
 
     def answer(self, cohort: Cohort, reasons: int | None) -> Iterator[Recommendation]:
-        for start in range(0, len(cohort), PATIENTS_AT_ONCE):
-            yield from self._answer_some(cohort.slice(start, start + PATIENTS_AT_ONCE), reasons)
+        step = max(EVENTS_AT_ONCE * len(cohort) // (len(cohort.events) + len(cohort) + 1), 1)
+        for start in range(0, len(cohort), step):
+            yield from self._answer_some(cohort.slice(start, start + step), reasons)
 
     @torch.no_grad()
     @collector_paused()
@@ -98,8 +100,13 @@ class Answerer:
         limit: int | None,
     ) -> Iterator[Medication]:
         rows, drugs = lists.rows, lists.drugs
-        evidence = explainer(rows, drugs) if explainer and len(rows) else None
-        sources, reasons = self._reasons.write(evidence, len(rows), self.model.card.calibration.scale, limit)
+        sources, reasons = [], []
+        for start in range(0, len(rows), DRUGS_EXPLAINED_AT_ONCE):
+            some = slice(start, start + DRUGS_EXPLAINED_AT_ONCE)
+            evidence = explainer(rows[some], drugs[some]) if explainer else None
+            written = self._reasons.write(evidence, len(rows[some]), self.model.card.calibration.scale, limit)
+            sources += written[0]
+            reasons += written[1]
         is_ordered = np.zeros(chances.shape, dtype=bool)
         is_ordered[ordered] = True
         columns = (

@@ -12,7 +12,7 @@ from rxlucid.recommend.vocabulary import Vocabulary
 from rxlucid.records.codes import Source
 
 DECIMALS = 6
-_FEW = 4
+_LARGE_SHARE = 0.03
 _PAPER_SOURCES = (
     Source.DIAGNOSIS,
     Source.PROCEDURE,
@@ -29,16 +29,15 @@ def grouped(items: list[T], offsets: Ints) -> list[list[T]]:
     return [items[start:stop] for start, stop in pairwise(offsets.tolist())]
 
 
-def _contenders(pair: Ints, amount: Floats, pairs: int, limit: int) -> Ints:
-    """The terms in favour that could be among a pair's first `limit`. It spares sorting all the others."""
-    if limit > _FEW:
-        return np.flatnonzero(amount > 0)
-    below = np.maximum(amount, 0)
-    for _ in range(limit):
-        highest = np.zeros(pairs)
-        np.maximum.at(highest, pair, below)
-        below *= below < highest[pair]
-    return np.flatnonzero((amount > 0) & (below == 0))
+def _contenders(pair: Ints, in_favour: Floats, total: Floats, limit: int) -> Ints:
+    """The terms that could be among a pair's first `limit`, which spares sorting all the others.
+
+    Most pairs have that many terms with a large share each; only the other pairs keep all of theirs.
+    """
+    bar = total * _LARGE_SHARE
+    large = np.flatnonzero(in_favour > bar[pair])
+    has_enough = np.bincount(pair[large], minlength=len(total)) >= limit
+    return large if has_enough.all() else np.flatnonzero(in_favour > (bar * has_enough)[pair])
 
 
 class ReasonWriter:
@@ -67,7 +66,9 @@ class ReasonWriter:
         shares = (by_source[:, self._shown] / total[:, None]).round(DECIMALS)
         sources = list(map(dict, map(zip, repeat(self._shown_names), shares.tolist())))
 
-        ranked = np.flatnonzero(amount) if limit is None else _contenders(evidence.pair, amount, pairs, limit)
+        ranked = (
+            np.flatnonzero(amount) if limit is None else _contenders(evidence.pair, in_favour, total, limit)
+        )
         # One integer sorts by pair and then by falling contribution, several times as fast as two keys.
         key = (evidence.pair[ranked] << 36) - np.rint(amount[ranked] * 10**DECIMALS).astype(np.int64)
         ranked = ranked[np.argsort(key, kind="stable")]

@@ -40,7 +40,8 @@ class GraphConvolution(nn.Module):
 
     def connect(self, edges: Tensor) -> None:
         linked = (edges != 0).float().fill_diagonal_(1)
-        self.adjacency.copy_(linked / linked.sum(1, keepdim=True))
+        # Nearly all drugs meet in a large cohort, so with equal weights every node would get the same vector.
+        self.adjacency.copy_((linked / linked.sum(1, keepdim=True) + torch.eye(len(edges)).to(linked)) / 2)
 
     def forward(self) -> Tensor:
         hidden = dropout(self.first(self.adjacency).relu(), 0.3, self.training)

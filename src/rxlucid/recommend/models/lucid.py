@@ -8,7 +8,7 @@ docs/models.md has the equations.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -22,7 +22,7 @@ from rxlucid.recommend.models.associations import count_associations
 from rxlucid.recommend.models.base import Batch, Evidence, Explainable, Explainer, Network, Settings
 from rxlucid.recommend.models.history import ENTRY_FEATURES, KINDS, VISIT_FEATURES, Kind, history_at
 from rxlucid.recommend.models.operations import dot_products, dropout
-from rxlucid.recommend.ragged import Ints, members, offsets_by, offsets_of, runs
+from rxlucid.recommend.ragged import Ints, members, offsets_by, offsets_of, runs, spread
 from rxlucid.recommend.vocabulary import Vocabulary
 from rxlucid.records.codes import VISIT_LISTS, Source
 
@@ -248,44 +248,55 @@ class Lucid(Network[LucidSettings, LucidBatch], Explainable):
 
     def explain(self, batch: LucidBatch) -> tuple[Tensor, Explainer]:
         paths = self._paths(batch)
-        return paths.logits, partial(self._evidence, batch, paths)
+        return paths.logits, _Terms(self, batch, paths).of
 
-    def _evidence(self, batch: LucidBatch, paths: _Paths, rows: Ints, drugs: Ints) -> Evidence:
-        codes, kinds = batch.codes.numpy(), batch.kinds
-        row_offsets = np.append(batch.bag_offsets.numpy()[::KINDS], len(codes))
-        pair, entry = members(row_offsets, rows)
-        code, drug = codes[entry], drugs[pair]
 
-        scale = self.kind_scale[0].index_select(0, torch.from_numpy(kinds)).mul_(batch.weights[:, None])
-        keys = paths.embeddings.index_select(0, batch.codes).mul_(scale)
-        queries = paths.gate[rows].mul_(self.output.weight[drugs])
-        contribution = dot_products(queries, keys, offsets_by(pair, len(rows)), entry)
+class _Terms:
+    """Takes the logits of one batch apart."""
+
+    def __init__(self, network: Lucid, batch: LucidBatch, paths: _Paths) -> None:
+        self.network, self.batch, self.paths = network, batch, paths
+        self.codes, kinds = batch.codes.numpy(), batch.kinds
+        self.sources = network.vocabulary.sources[self.codes]
+        self.bag_offsets = np.append(batch.bag_offsets.numpy(), len(self.codes))
+        scale = network.kind_scale[0].index_select(0, torch.from_numpy(kinds)).mul_(batch.weights[:, None])
+        # Each product below is worked out by itself, so single precision gives the same in any batch.
+        self.keys = paths.embeddings.index_select(0, batch.codes).mul_(scale).float()
+        self.attention, self.copied = np.zeros((2, len(self.codes)))
+        self.attention[kinds < _FINDING_KINDS] = paths.attention.numpy()
+        self.copied[self.codes < network.vocabulary.drug_count] = paths.copied.numpy()
+
+    def of(self, rows: Ints, drugs: Ints) -> Evidence:
+        network, paths, width = self.network, self.paths, self.network.vocabulary.drug_count
+        starts, stops = self.bag_offsets[rows * KINDS], self.bag_offsets[(rows + 1) * KINDS]
+        (pair, entry), sizes = spread(starts, stops), stops - starts
+        code, drug = self.codes[entry], drugs.repeat(sizes)
+        gates = paths.gate.index_select(0, torch.from_numpy(rows))
+        queries = gates.mul_(network.output.weight.index_select(0, torch.from_numpy(drugs))).float()
+        contribution = dot_products(queries, self.keys, offsets_of(sizes), entry).astype(np.float64)
 
         # The logarithm of the indication path is shared out in proportion to the terms under it.
         gains, indicated = paths.row_gains.numpy()[rows], paths.indicated.numpy()[rows, drugs]
-        gain = (
-            (gains[:, 0] + self.drug_gains[0].numpy()[drugs])
-            * np.log1p(indicated)
-            / np.maximum(indicated, 1e-30)
+        strength = (gains[:, 0] + network.drug_gains[0].numpy()[drugs]) * np.log1p(indicated)
+        association = self.batch.table.numpy().take(code * width + drug)
+        contribution += (
+            (strength / np.maximum(indicated, 1e-30)).repeat(sizes) * self.attention[entry] * association
         )
-        attention, copied = np.zeros((2, len(codes)))
-        attention[kinds < _FINDING_KINDS] = paths.attention.numpy()
-        copied[codes < self.vocabulary.drug_count] = paths.copied.numpy()
-        association = batch.table.numpy().take(code * self.vocabulary.drug_count + drug)
-        contribution += gain[pair] * attention[entry] * association
         own = np.flatnonzero(code == drug)
-        contribution[own] += copied[entry[own]]
+        contribution[own] += self.copied[entry[own]]
+        parts = [Evidence(pair, self.sources[entry], code, self.batch.seen_at[entry], contribution)]
 
-        parts = [Evidence(pair, self.vocabulary.sources[code], code, batch.seen_at[entry], contribution)]
-        latest = np.flatnonzero((kinds == Kind.LATEST_DRUG)[entry])
-        edges = (association[latest], self.interactions.numpy()[code[latest], drug[latest]])
-        for source, edge, graph_gain in zip(
-            (Source.COOCCURRENCE, Source.INTERACTION), edges, gains.T[1:], strict=True
-        ):
-            at = latest[edge != 0]
+        pair, entry = members(self.bag_offsets, rows * KINDS + Kind.LATEST_DRUG)
+        cells = self.codes[entry] * width + drugs[pair]
+        graphs = ((Source.COOCCURRENCE, self.batch.table), (Source.INTERACTION, network.interactions))
+        for (source, graph), gain in zip(graphs, gains.T[1:], strict=True):
+            edge = graph.numpy().take(cells)
+            linked = np.flatnonzero(edge)
+            owner, at = pair[linked], entry[linked]
             sources = np.full(len(at), list(Source).index(source))
-            amount = edge[edge != 0] * graph_gain[pair[at]]
-            parts.append(Evidence(pair[at], sources, code[at], batch.seen_at[entry[at]], amount))
+            parts.append(
+                Evidence(owner, sources, self.codes[at], self.batch.seen_at[at], edge[linked] * gain[owner])
+            )
         return Evidence.joined(parts)
 
 
