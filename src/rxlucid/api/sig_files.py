@@ -43,6 +43,7 @@ COLUMNS = [
     "verification",
     "differences",
     "schedule",
+    "engine",
 ]
 
 
@@ -137,6 +138,7 @@ def _cells(result: Result) -> list[Cell]:
             f"{one.field}: {one.source or 'none'} / {one.typed or 'none'}" for one in checked.differences
         ),
         result.schedule and "; then ".join(map(schedule_text, result.schedule)),
+        result.engine,
     ]
 
 
