@@ -78,10 +78,6 @@ def text_key(drug: Drug) -> str:
     return f"{NAME_KEY}{name_key(' '.join((*drug.ingredients, *drug.leftover)) or drug.input)}{local}"
 
 
-def is_class_key(key: str) -> bool:
-    return key.startswith((ATC_KEY, CLASS_KEY))
-
-
 def _stranger(drug: Drug) -> Exposure:
     return Exposure(" ".join(drug.leftover) or drug.name, text_key(drug), (), False)
 

@@ -83,7 +83,8 @@ class Decoding(BaseModel):
         if not self.interaction_cost:
             return lists
         allowance = np.maximum(chance - cutoff[lists.rows], 0) / self.interaction_cost
-        later, earlier = (side[lists.between(interactions) > 0] for side in lists.pairs)
+        clashing = lists.between(interactions) > 0
+        later, earlier = (side[clashing] for side in lists.pairs)
         return lists.only(survivors(later, earlier, allowance))
 
     def _cutoff(self, hits: Floats, size: Ints | int, total: Floats) -> Floats:

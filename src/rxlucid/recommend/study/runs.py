@@ -13,7 +13,7 @@ from rxlucid import __version__
 from rxlucid.core.files import write_bytes
 from rxlucid.core.memory import PeakMemory
 from rxlucid.learning.loop import Progress
-from rxlucid.recommend.bundle import TrainedModel, TrainingSummary
+from rxlucid.recommend.bundle import TrainingSummary
 from rxlucid.recommend.coded import encode
 from rxlucid.recommend.decoding import Decoding
 from rxlucid.recommend.evaluation import evaluate_model
@@ -81,14 +81,11 @@ class Runner:
     def _new(
         self, folder: Path, inputs: str, options: TrainingOptions, watch: Callable[[Progress], None] | None
     ) -> Run:
-        (folder / "run.json").unlink(
-            missing_ok=True
-        )  # It vouches for the other files, so it is written last.
+        # It vouches for the other files, so it goes first and is written last.
+        (folder / "run.json").unlink(missing_ok=True)
         memory = PeakMemory()
         model = train_model(self.division, options, folder / "checkpoint", watch)
-        return self._finish(folder, inputs, model, memory.megabytes())
-
-    def _finish(self, folder: Path, inputs: str, model: TrainedModel, peak_mb: int | None) -> Run:
+        peak_mb = memory.megabytes()
         cohorts = (self.division.train, self.division.valid, self.test)
         scores = score_model(model, *(encode(cohort, model.vocabulary) for cohort in cohorts))
         assert model.card.training
