@@ -7,12 +7,12 @@ import numpy as np
 import torch
 
 from rxlucid.core.memory import collector_paused
+from rxlucid.core.ragged import Floats, Ints
 from rxlucid.recommend.bundle import TrainedModel
 from rxlucid.recommend.coded import CodedCohort, Spellings, encode
 from rxlucid.recommend.decoding import Lists
 from rxlucid.recommend.models.base import Explainable, Explainer
 from rxlucid.recommend.patient_charts import Charts
-from rxlucid.recommend.ragged import Floats, Ints
 from rxlucid.recommend.reasons import DECIMALS, ReasonWriter, grouped
 from rxlucid.recommend.results import Medication, Recommendation, Withheld
 from rxlucid.recommend.safety import Review

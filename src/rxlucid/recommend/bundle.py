@@ -13,13 +13,13 @@ from torch import Tensor
 
 from rxlucid.core.errors import InputError
 from rxlucid.core.files import PathLike
+from rxlucid.core.ragged import Floats, Ints
 from rxlucid.learning.model_folder import CARD, RESTORE, load_model, save_model
 from rxlucid.recommend.coded import CodedCohort
 from rxlucid.recommend.decoding import Decoding, Severities
 from rxlucid.recommend.metrics import Evaluation
 from rxlucid.recommend.models import model_named
 from rxlucid.recommend.models.base import Network
-from rxlucid.recommend.ragged import Floats, Ints
 from rxlucid.recommend.vocabulary import Term, Vocabulary
 from rxlucid.records.cohort import Cohort
 from rxlucid.records.splits import Labels, id_hashes

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from rxlucid.recommend.ragged import Flags, Floats, Ints, distinct, members, offsets_by, offsets_of
+from rxlucid.core.ragged import Flags, Floats, Ints, distinct, members, offsets_by, offsets_of
 from rxlucid.recommend.vocabulary import AGE_BAND_YEARS, AGE_BANDS, SEXES, Vocabulary
 from rxlucid.records.codes import VISIT_LISTS, Code, Source, parse_code
 from rxlucid.records.cohort import Cohort

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveFloat
 
-from rxlucid.recommend.ragged import Flags, Floats, Ints, offsets_by, spread
+from rxlucid.core.ragged import Flags, Floats, Ints, offsets_by, spread
 
 Severities = NDArray[np.int8]  # [drug, drug]: 0 none, 1 minor, 2 moderate, 3 major, 4 contraindicated
 

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from rxlucid.core.errors import InputError
+from rxlucid.core.ragged import Floats, Ints
 from rxlucid.recommend.bundle import TrainedModel
 from rxlucid.recommend.coded import CodedCohort, Spellings, encode
 from rxlucid.recommend.decoding import Lists
@@ -20,7 +21,6 @@ from rxlucid.recommend.metrics import (
     summarise,
 )
 from rxlucid.recommend.patient_charts import Charts
-from rxlucid.recommend.ragged import Floats, Ints
 from rxlucid.recommend.safety import Review
 from rxlucid.recommend.verdicts import Judge
 from rxlucid.records.cohort import Cohort

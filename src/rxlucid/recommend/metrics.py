@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
+from rxlucid.core.ragged import Floats, Ints, members
 from rxlucid.recommend.coded import CodedCohort
 from rxlucid.recommend.decoding import Lists, Severities
-from rxlucid.recommend.ragged import Floats, Ints, members
 
 RESAMPLES = 1000
 CALIBRATION_BINS = 10

@@ -6,9 +6,9 @@ from enum import IntEnum
 import numpy as np
 import polars as pl
 
+from rxlucid.core.ragged import Flags, Ints, distinct, members, offsets_by, offsets_of, starts_run
 from rxlucid.recommend.coded import CodedCohort, Spellings
 from rxlucid.recommend.decoding import Lists
-from rxlucid.recommend.ragged import Flags, Ints, distinct, members, offsets_by, offsets_of, starts_run
 from rxlucid.records.cohort import Cohort
 
 

@@ -5,8 +5,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from rxlucid.core.ragged import Floats, Ints, offsets_by, spread
 from rxlucid.recommend.models.base import NONE, Evidence
-from rxlucid.recommend.ragged import Floats, Ints, offsets_by, spread
 from rxlucid.recommend.results import Reason
 from rxlucid.recommend.vocabulary import Vocabulary
 from rxlucid.records.codes import Source

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from rxlucid.core.ragged import Flags, Ints, distinct, members, starts_run
 from rxlucid.drugs.alerts import Alert, Severity, Unchecked
 from rxlucid.recommend.decoding import Lists, survivors
 from rxlucid.recommend.patient_charts import Charts, Role
-from rxlucid.recommend.ragged import Flags, Ints, distinct, members, starts_run
 from rxlucid.recommend.verdicts import Judge, Ranked, Verdict
 
 _FORBIDDEN = Severity.CONTRAINDICATED.rank

@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rxlucid.core.ragged import Flags, Floats
 from rxlucid.recommend.bundle import Calibration
 from rxlucid.recommend.coded import CodedCohort
 from rxlucid.recommend.decoding import Decoding, Severities
 from rxlucid.recommend.metrics import Truth, list_scores
 from rxlucid.recommend.models.base import Network
 from rxlucid.recommend.models.operations import Prescribed, cross_entropy
-from rxlucid.recommend.ragged import Flags, Floats
 
 MAX_CELLS = 20_000_000  # Visits × drugs. A sample of this size settles a few numbers.
 SET_DECODINGS = tuple(Decoding(miss_weight=weight) for weight in (0.8, 0.6, 1.0, 0.4, 1.3))

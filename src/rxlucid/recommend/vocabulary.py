@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel, ConfigDict
 
+from rxlucid.core.ragged import Ints
 from rxlucid.drugs.atc import class_name
 from rxlucid.recommend.drug_matching import DrugMatcher
-from rxlucid.recommend.ragged import Ints
 from rxlucid.records.code_names import icd_titles
 from rxlucid.records.codes import Code, Source, parse_code, usual_icd_version
 from rxlucid.records.cohort import Cohort

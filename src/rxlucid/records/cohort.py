@@ -1,12 +1,14 @@
 """Many patients, held as columns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from rxlucid.core.ragged import members
 from rxlucid.records.codes import VISIT_LISTS
 
 SOURCE_TYPE = pl.Enum([source.value for source in VISIT_LISTS])
@@ -20,6 +22,7 @@ PATIENT_SCHEMA = pl.Schema(
 )
 VISIT_SCHEMA = pl.Schema({"patient": pl.UInt32(), "date": pl.Datetime("us"), "age": pl.Float32()})
 EVENT_SCHEMA = pl.Schema({"visit": pl.UInt32(), "source": SOURCE_TYPE, "code": pl.Categorical()})
+PART_EVENTS = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +57,19 @@ class Cohort:
             events = events.sort("visit", maintain_order=True)
         return cls(_conformed(patients, PATIENT_SCHEMA), visits, events, code_names or {}, origin)
 
+    @classmethod
+    def joined(cls, parts: Sequence["Cohort"]) -> "Cohort":
+        """The patients of parts of one source, in order."""
+        if len(parts) == 1:
+            return parts[0]
+        return cls(
+            pl.concat([part.patients for part in parts], rechunk=True),
+            _pointing_past([part.visits for part in parts], "patient", [len(part) for part in parts]),
+            _pointing_past([part.events for part in parts], "visit", [len(part.visits) for part in parts]),
+            parts[0].code_names,
+            parts[0].origin,
+        )
+
     def __len__(self) -> int:
         return len(self.patients)
 
@@ -68,18 +84,30 @@ class Cohort:
     @property
     def visit_offsets(self) -> NDArray[np.int64]:
         """Patient i has the visits from offsets[i] up to offsets[i + 1]."""
-        return np.searchsorted(self.visits["patient"].to_numpy(), np.arange(len(self) + 1, dtype=np.uint32))
+        return _offsets(self.visits["patient"], len(self))
 
     def filter(self, keep: NDArray[np.bool_]) -> "Cohort":
         """The patients for whom `keep` is true."""
-        keep_visit = keep[self.visits["patient"].to_numpy()]
-        return Cohort(
-            self.patients.filter(keep),
-            _pointing_to_kept(self.visits, "patient", keep),
-            _pointing_to_kept(self.events, "visit", keep_visit),
-            self.code_names,
-            self.origin,
-        )
+        return self.take(np.flatnonzero(keep))
+
+    def take(self, patients: NDArray[np.int64]) -> "Cohort":
+        """These patients in this order, with little memory beyond that of the result."""
+        visit_offsets, event_offsets = self.visit_offsets, _offsets(self.events["visit"], len(self.visits))
+        parts, step = [], self._patients_with(PART_EVENTS)
+        for start in range(0, max(len(patients), 1), step):
+            some = patients[start : start + step]
+            visits, numbers = _pointing_to(self.visits, "patient", visit_offsets, some)
+            events, _ = _pointing_to(self.events, "visit", event_offsets, numbers)
+            parts.append(Cohort(self.patients[some], visits, events, self.code_names, self.origin))
+        return Cohort.joined(parts)
+
+    def parts(self, events: int = PART_EVENTS) -> Iterator["Cohort"]:
+        """Consecutive slices of about this many events."""
+        step = self._patients_with(events)
+        return (self.slice(start, start + step) for start in range(0, max(len(self), 1), step))
+
+    def _patients_with(self, events: int) -> int:
+        return max(events * len(self) // (len(self.events) + len(self) + 1), 1)
 
     def slice(self, start: int, stop: int) -> "Cohort":
         """The patients from `start` up to `stop`, at a cost that does not depend on the others."""
@@ -142,10 +170,20 @@ def _time_order(visits: pl.DataFrame) -> NDArray[np.int64]:
     return order
 
 
-def _pointing_to_kept(table: pl.DataFrame, pointer: str, keep: NDArray[np.bool_]) -> pl.DataFrame:
-    table = table.filter(keep[table[pointer].to_numpy()])
-    renumbered = np.cumsum(keep, dtype=np.uint32)[table[pointer].to_numpy()] - 1
-    return table.with_columns(pl.Series(pointer, renumbered))
+def _offsets(pointers: pl.Series, count: int) -> NDArray[np.int64]:
+    return np.searchsorted(pointers.to_numpy(), np.arange(count + 1, dtype=np.uint32))
+
+
+def _pointing_to(
+    table: pl.DataFrame, pointer: str, offsets: NDArray[np.int64], owners: NDArray[np.int64]
+) -> tuple[pl.DataFrame, NDArray[np.int64]]:
+    owner, rows = members(offsets, owners)
+    return table[rows].with_columns(pl.Series(pointer, owner, pl.UInt32)), rows
+
+
+def _pointing_past(tables: Sequence[pl.DataFrame], pointer: str, counts: Sequence[int]) -> pl.DataFrame:
+    firsts = accumulate(counts, initial=0)
+    return pl.concat([table.with_columns(table[pointer] + next(firsts)) for table in tables])
 
 
 def _pointing_between(table: pl.DataFrame, pointer: str, start: int, stop: int) -> tuple[pl.DataFrame, int]:

@@ -13,8 +13,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
+from rxlucid.core.ragged import members, offsets_by
 from rxlucid.recommend.coded import CodedCohort
-from rxlucid.recommend.ragged import members, offsets_by
 
 ROUNDS = 3
 PRIOR_VISITS = 20  # How strongly a rare code's rates are drawn to those of its ICD category.

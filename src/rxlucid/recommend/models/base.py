@@ -12,10 +12,10 @@ from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from rxlucid.core.errors import InputError
+from rxlucid.core.ragged import Floats, Ints
 from rxlucid.learning.loop import Schedule
 from rxlucid.recommend.coded import CodedCohort
 from rxlucid.recommend.models.operations import Prescribed, cross_entropy
-from rxlucid.recommend.ragged import Floats, Ints
 from rxlucid.recommend.vocabulary import Vocabulary
 from rxlucid.records.codes import Source
 

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rxlucid.core.ragged import Ints
 from rxlucid.recommend.coded import CodedCohort
 from rxlucid.recommend.models.base import Evidence, Explainable, Explainer, Settings
 from rxlucid.recommend.models.padded import MEDICATIONS, Events, PaddedBatch, PaddedNetwork, drug_rates
-from rxlucid.recommend.ragged import Ints
 from rxlucid.recommend.vocabulary import Vocabulary
 
 

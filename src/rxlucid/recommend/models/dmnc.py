@@ -11,10 +11,10 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import embedding, normalize, pad, softplus
 
+from rxlucid.core.ragged import Ints, spread
 from rxlucid.recommend.models.base import Settings
 from rxlucid.recommend.models.drug_decoder import DecodingNetwork, Encoded
 from rxlucid.recommend.models.padded import BAGS, PaddedBatch
-from rxlucid.recommend.ragged import Ints, spread
 from rxlucid.recommend.vocabulary import Vocabulary
 from rxlucid.records.codes import Source
 

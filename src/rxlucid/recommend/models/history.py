@@ -6,8 +6,8 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
+from rxlucid.core.ragged import Ints, offsets_by, offsets_of, spread, stable_order, starts_run
 from rxlucid.recommend.coded import CodedCohort
-from rxlucid.recommend.ragged import Ints, offsets_by, offsets_of, spread, stable_order, starts_run
 
 HORIZON = 20  # A code is forgotten this many visits after it was last seen, so cost is linear in visits.
 

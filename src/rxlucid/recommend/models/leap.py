@@ -6,13 +6,13 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import embedding
 
+from rxlucid.core.ragged import offsets_by
 from rxlucid.learning.loop import Schedule
 from rxlucid.recommend.coded import CodedCohort
 from rxlucid.recommend.models.base import Settings
 from rxlucid.recommend.models.drug_decoder import DecodingNetwork, Encoded
 from rxlucid.recommend.models.operations import Prescribed, dropout, interaction_rate
 from rxlucid.recommend.models.padded import DIAGNOSES, PaddedBatch
-from rxlucid.recommend.ragged import offsets_by
 from rxlucid.recommend.vocabulary import Vocabulary
 from rxlucid.records.codes import Source
 

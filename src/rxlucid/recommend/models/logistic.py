@@ -7,12 +7,12 @@ import torch
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
+from rxlucid.core.ragged import Ints
 from rxlucid.learning.loop import Schedule
 from rxlucid.recommend.coded import CodedCohort
 from rxlucid.recommend.models.base import Evidence, Explainable, Explainer, Settings
 from rxlucid.recommend.models.operations import Prescribed
 from rxlucid.recommend.models.padded import MEDICATIONS, PaddedBatch, PaddedNetwork, drug_rates
-from rxlucid.recommend.ragged import Ints
 from rxlucid.recommend.vocabulary import Vocabulary
 
 

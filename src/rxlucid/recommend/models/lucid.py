@@ -16,13 +16,13 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag, silu
 
+from rxlucid.core.ragged import Ints, members, offsets_by, offsets_of, runs, spread
 from rxlucid.learning.loop import Schedule
 from rxlucid.recommend.coded import CodedCohort
 from rxlucid.recommend.models.associations import count_associations
 from rxlucid.recommend.models.base import Batch, Evidence, Explainable, Explainer, Network, Settings
 from rxlucid.recommend.models.history import ENTRY_FEATURES, KINDS, VISIT_FEATURES, Kind, history_at
 from rxlucid.recommend.models.operations import dot_products, dropout
-from rxlucid.recommend.ragged import Ints, members, offsets_by, offsets_of, runs, spread
 from rxlucid.recommend.vocabulary import Vocabulary
 from rxlucid.records.codes import VISIT_LISTS, Source
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from rxlucid.recommend.ragged import Floats, Ints
+from rxlucid.core.ragged import Floats, Ints
 
 
 class Prescribed(NamedTuple):

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
+from rxlucid.core.ragged import Flags, Floats, Ints, offsets_by, spread, stable_order
 from rxlucid.recommend.coded import CodedCohort
 from rxlucid.recommend.models.base import PAPER_SOURCES, Batch, Evidence, Network, S
-from rxlucid.recommend.ragged import Flags, Floats, Ints, offsets_by, spread, stable_order
 
 SCORING_PATIENTS = 512
 MAX_CELLS = 2**20  # Patients × visits × visits in one batch.

@@ -10,6 +10,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from rxlucid.core.errors import InputError
+from rxlucid.core.ragged import Ints, offsets_by
 from rxlucid.learning.loop import Schedule
 from rxlucid.recommend.coded import CodedCohort
 from rxlucid.recommend.models.base import NONE, Evidence, Explainable, Explainer, Settings
@@ -22,7 +23,6 @@ from rxlucid.recommend.models.operations import (
     interacting_pairs,
 )
 from rxlucid.recommend.models.padded import PaddedBatch, PaddedNetwork, drug_rates, prescribed_together
-from rxlucid.recommend.ragged import Ints, offsets_by
 from rxlucid.recommend.vocabulary import Vocabulary
 from rxlucid.records.codes import Source
 

@@ -6,12 +6,12 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
+from rxlucid.core.ragged import Ints, offsets_by
 from rxlucid.recommend.coded import CodedCohort
 from rxlucid.recommend.models.base import Evidence, Explainable, Explainer, Settings
 from rxlucid.recommend.models.operations import dot_products, dropout
 from rxlucid.recommend.models.padded import MEDICATIONS, PaddedBatch, PaddedNetwork, drug_rates
 from rxlucid.recommend.models.premier import TwoLevelAttention
-from rxlucid.recommend.ragged import Ints, offsets_by
 from rxlucid.recommend.vocabulary import Vocabulary
 
 REACH = 20  # Earlier visits that are read. Reading backwards starts anew at each visit, so it needs a bound.

@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 import torch
 
+from rxlucid.core.ragged import Flags, Floats, Ints
 from rxlucid.recommend.bundle import Calibration, TrainedModel
 from rxlucid.recommend.coded import CodedCohort
 from rxlucid.recommend.decoding import Decoding, Lists
 from rxlucid.recommend.metrics import CALIBRATION_BINS, Truth, calibration_sums, list_scores
-from rxlucid.recommend.ragged import Flags, Floats, Ints
 from rxlucid.recommend.tuning import SET_DECODINGS, Validation
 
 RARE_SHARE = 0.01  # A rare drug is prescribed at fewer of the training visits than this.

@@ -1,34 +1,34 @@
-"""Reading the project's own patient format: JSON Lines, JSON, Parquet, records and frames."""
+"""Reading the project's own patient format into checked columns."""
 
-import json
 import os
-import re
 import unicodedata
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
-from functools import partial
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import orjson
 import polars as pl
 
-from rxlucid.core.dates import DateError, parse_dates
+from rxlucid.core.dates import DateError
 from rxlucid.core.errors import InputError
-from rxlucid.core.files import PathLike, file_kind, open_bytes, open_text
+from rxlucid.core.files import file_kind
 from rxlucid.core.memory import collector_paused
+from rxlucid.core.shares import ALONE, Share
 from rxlucid.drugs.alerts import MOST_DRUGS
 from rxlucid.records.codes import VISIT_LISTS
 from rxlucid.records.cohort import PATIENT_SCHEMA, SOURCE_TYPE, Cohort
-from rxlucid.records.patient import Patient, parse_patient
+from rxlucid.records.patient import parse_patient
+from rxlucid.records.readers.date_order import DateWitnesses
+from rxlucid.records.readers.patient_texts import NumberedText, Written, patient_texts
+from rxlucid.records.shelf import Shelf
 
-Patients = Cohort | PathLike | Mapping[str, Any] | Iterable[Any]  # The last is records or a frame.
-NumberedText = tuple[int, str | bytes]
+Patients = Cohort | Written
+Tables = Sequence[pl.DataFrame]  # Patients, visits and events.
 
-MAX_LINE_LENGTH = 32 * 2**20
 MAX_AGE = 130
-_CHUNK = 1000  # Patients that exist as Python objects at one time.
+PART_LENGTH = 2 * 2**20  # Characters of JSON: some 3,000 outpatients.
 _SEXES = {"female": "female", "f": "female", "male": "male", "m": "male", "other": "other"}
 _SOURCES = pl.Series(SOURCE_TYPE.categories, dtype=SOURCE_TYPE)
 _NOT_STATED = ["", "unknown", "u", "n/a", "na", "nan"]
@@ -36,195 +36,154 @@ _NOT_STATED = ["", "unknown", "u", "n/a", "na", "nan"]
 
 def read_cohort(source: Patients) -> Cohort:
     """Read patients from a path, one record, many records, or a pandas or Polars frame."""
+    return read_share(source, ALONE)
+
+
+def read_share(source: Patients, share: Share) -> Cohort:
+    """This process's patients. Those of the others are neither parsed nor kept."""
     if isinstance(source, Cohort):
-        return source
-    if isinstance(source, str | os.PathLike):
-        if file_kind(source) in (".csv", ".tsv", ".xlsx", ".xls"):
-            raise InputError("is a table, not a patient file", file=source, fix="Use `rxlucid import table`.")
-        texts = _parquet_texts(source) if file_kind(source) == ".parquet" else _json_texts(source)
-        return _Columns(str(source)).read(texts)
-    if isinstance(source, pl.DataFrame | pl.LazyFrame):
-        return _Columns(None).read(enumerate(_frame_texts(source.lazy().collect()), start=1))
-    if hasattr(source, "to_dict"):
-        source = source.to_dict("records")
-    records: Any = [source] if isinstance(source, Mapping) else source
-    return _Columns(None).read(enumerate(map(_record_text, records), start=1))
+        return source.slice(*(len(source) * rank // share.count for rank in (share.rank, share.rank + 1)))
+    reader = _Reader(source, share)
+    parts = list(reader.check())
+    return Cohort.joined([reader.cohort(parts.pop(0)) for _ in range(len(parts))])
 
 
-def _record_text(record: Any) -> bytes:
-    def plain(value: Any) -> Any:
-        if hasattr(value, "isoformat"):
-            return value.isoformat() if value == value else None  # pandas' NaT is unequal to itself.
-        if hasattr(value, "tolist"):
-            return value.tolist()
-        return dict(value) if isinstance(value, Mapping) else sorted(value)
-
-    try:
-        return orjson.dumps(record, default=plain)
-    except orjson.JSONEncodeError as error:
-        raise InputError(f"a patient holds a value that JSON cannot ({error})") from None
+def read_in_parts(source: Patients) -> Iterator[Cohort]:
+    """The patients in order, a few thousand at a time. Bad input raises here, before the first part."""
+    if isinstance(source, Cohort):
+        return iter([source])
+    reader, shelf = _Reader(source, ALONE), Shelf()
+    for tables in reader.check():
+        shelf.add(tables)
+    return map(reader.cohort, shelf)
 
 
-def _frame_texts(frame: pl.DataFrame) -> Iterator[str]:
-    for rows in frame.iter_slices(20 * _CHUNK):
-        yield from rows.to_struct().struct.json_encode()
+class _Reader:
+    """Checks each part as it comes, and at the end what only the whole can show."""
 
-
-def _parquet_texts(path: PathLike) -> Iterator[NumberedText]:
-    with open_bytes(path) as stream:
-        try:
-            frame = pl.read_parquet(stream.read())
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-            raise InputError(f"is not a whole Parquet file ({error})", file=path) from None
-    return enumerate(_frame_texts(frame), start=1)
-
-
-def _json_texts(path: PathLike) -> Iterator[NumberedText]:
-    with open_text(path) as stream:
-        lines = enumerate(iter(partial(stream.readline, MAX_LINE_LENGTH), ""), start=1)
-        filled = ((number, line) for number, line in lines if not line.isspace())
-        first_number, first = next(filled, (0, ""))
-        if first.strip() == "{" or first.lstrip().startswith("[") or file_kind(path) == ".json":
-            yield from _document_texts(path, first + stream.read(), first_number)
-            return
-        for number, line in chain([(first_number, first)] if first else [], filled):
-            if len(line) == MAX_LINE_LENGTH:
-                raise InputError("is over the limit of 32 MB a patient", file=path, line=number)
-            yield number, line
-
-
-def _document_texts(path: PathLike, text: str, line: int) -> Iterator[NumberedText]:
-    """The patients of a JSON array, or of objects that span lines, each with the line that it starts on."""
-    body = text.strip()
-    if body.startswith("["):
-        if not body.endswith("]"):
-            cause = "the JSON array is never closed"
-            raise InputError(cause, file=path, line=line + body.count("\n"), fix="Is the file cut short?")
-        body = body[1:-1]
-    decoder, gap = json.JSONDecoder(), re.compile(r"\s*,?\s*")
-    first_line, counted, end = line, 0, 0
-    while (between := gap.match(body, end)) and (start := between.end()) < len(body):
-        line, counted = line + body.count("\n", counted, start), start
-        try:
-            _, end = decoder.raw_decode(body, start)
-        except (ValueError, RecursionError) as error:
-            line = first_line + error.lineno - 1 if isinstance(error, json.JSONDecodeError) else line
-            raise InputError(
-                f"not valid JSON ({getattr(error, 'msg', error)})", file=path, line=line
-            ) from None
-        yield line, body[start:end]
-
-
-class _Columns:
-    """Turns checked patients into columns a chunk at a time, then checks whole columns."""
-
-    def __init__(self, origin: str | None) -> None:
-        self.origin = origin
-        self.lines: list[int] = []
-        self.ids: list[str] = []
-        self.sexes: list[str | None] = []
-        self.lists: dict[str, list[pl.Series]] = {"allergies": [], "active_medications": []}
-        self.visits: list[pl.DataFrame] = []
-        self.events: list[pl.DataFrame] = []
-        self.visit_count = 0
+    def __init__(self, source: Written, share: Share) -> None:
+        self.origin = str(source) if isinstance(source, str | os.PathLike) else None
+        self.texts, self.share = patient_texts(source, share), share
+        self.dates = DateWitnesses()
         self.code_names: dict[str, str] = {}
         self.ignored_keys: set[str] = set()
 
-    @collector_paused()
-    def read(self, texts: Iterable[NumberedText]) -> Cohort:
-        parsed = (self._parse(line, text) for line, text in texts)
-        while chunk := list(islice(parsed, _CHUNK)):
-            self._add(chunk)
-        if not self.lines:
-            raise InputError("there are no patients", file=self.origin, fix="Give one JSON object a line.")
+    def check(self) -> Iterator[Tables]:
+        ids, lines = [], []
+        with collector_paused():
+            while (part := _Part(self, self.texts)).lines:
+                tables = part.tables()
+                ids.append(tables[0]["patient_id"])
+                lines.append(np.array(part.lines))
+                yield tables
+        if not ids:
+            cause = (
+                "there are no patients" if self.share.count == 1 else "there are fewer patients than ranks"
+            )
+            raise InputError(cause, file=self.origin, fix="Give one JSON object a line.")
         if self.ignored_keys:
             keys = ", ".join(map(repr, sorted(self.ignored_keys)[:20]))
-            warnings.warn(f"{self.origin or 'records'}: these keys are not used: {keys}", stacklevel=3)
-        patients = self._checked_patients()
-        visits = self._checked_visits(pl.concat(self.visits))
-        return Cohort.assemble(patients, visits, pl.concat(self.events), self.code_names, self.origin)
+            warnings.warn(f"{self.origin or 'records'}: these keys are not used: {keys}", stacklevel=4)
+        self._require_distinct(pl.concat(ids), np.concatenate(lines))
+        self.dates.settle(self.share, self.date_error)
 
-    def _parse(self, line: int, text: str | bytes) -> Patient:
-        self.lines.append(line)
-        try:
-            return parse_patient(text, self.ignored_keys)
-        except InputError as error:
-            raise self._error(len(self.lines) - 1, error.cause, error.fix) from None
+    def cohort(self, tables: Tables) -> Cohort:
+        patients, visits, events = tables
+        if visits["date"].dtype == pl.String:
+            visits = visits.with_columns(date=self.dates.finish(visits["date"]))
+        return Cohort.assemble(patients, visits, events, self.code_names, self.origin)
 
-    def _error(self, patient: int, cause: str, fix: str | None) -> InputError:
+    def error(self, line: int, cause: str, fix: str | None) -> InputError:
         if self.origin is None or file_kind(self.origin) == ".parquet":
-            return InputError(f"record {self.lines[patient]}: {cause}", file=self.origin, fix=fix)
-        return InputError(cause, file=self.origin, line=self.lines[patient], fix=fix)
+            return InputError(f"record {line}: {cause}", file=self.origin, fix=fix)
+        return InputError(cause, file=self.origin, line=line, fix=fix)
 
-    def _add(self, patients: list[Any]) -> None:
-        self.ids += [str(one["patient_id"]) for one in patients]
-        self.sexes += [one.get("sex") for one in patients]
-        for key, chunks in self.lists.items():
-            # Polars makes a Series of each Python list, which is slower than decoding JSON.
-            texts = pl.Series(key, [orjson.dumps(one.get(key)).decode() for one in patients])
-            chunks.append(texts.str.json_decode(PATIENT_SCHEMA[key]))
-        for patient in patients:
-            self.code_names |= {one["code"]: one["name"] for one in patient.get("code_names") or ()}
+    def date_error(self, line: int, error: DateError) -> InputError:
+        return self.error(line, str(error), "Write it as YYYY-MM-DD.")
 
-        visits = [visit for patient in patients for visit in patient["visits"]]
-        numbers = np.arange(len(self.lines) - len(patients), len(self.lines), dtype=np.uint32)
-        self.visits.append(
-            pl.DataFrame(
-                {
-                    "patient": np.repeat(numbers, [len(patient["visits"]) for patient in patients]),
-                    "date": pl.Series([visit.get("date") for visit in visits], dtype=pl.String),
-                    "age": pl.Series([visit.get("age") for visit in visits], dtype=pl.String, strict=False),
-                }
-            )
-        )
-
-        lists = [visit.get(key) or () for visit in visits for key in VISIT_LISTS.values()]
-        lengths = np.fromiter(map(len, lists), dtype=np.int64, count=len(lists))
-        for place in np.flatnonzero(lengths > MOST_DRUGS) // len(VISIT_LISTS):
-            if len(set(visits[place].get("medications") or ())) > MOST_DRUGS:
-                cause = f"a visit has over {MOST_DRUGS} different medications, more than can be checked"
-                raise self._error(self.visits[-1]["patient"][int(place)], cause, "Are several visits in one?")
-        slots = np.repeat(np.arange(len(lists), dtype=np.uint32), lengths)
-        visit, source = np.divmod(slots, len(VISIT_LISTS))
-        codes = list(chain.from_iterable(lists))
-        events = {
-            "visit": visit + self.visit_count,
-            "source": _SOURCES.gather(source),
-            "code": pl.Series(codes, dtype=pl.String).cast(pl.Categorical),
-        }
-        table = pl.DataFrame(events)
-        self.events.append(table if all(codes) else table.filter(pl.col("code") != ""))
-        self.visit_count += len(visits)
-
-    def _checked_patients(self) -> pl.DataFrame:
-        ids = pl.Series("patient_id", self.ids)
-        if ids.n_unique() < len(ids):
+    def _require_distinct(self, ids: pl.Series, lines: np.ndarray) -> None:
+        if len(ids) > 1 and ids.n_unique() < len(ids):
             repeat = ids.is_first_distinct().index_of(False) or 0
-            first = self.lines[ids.index_of(ids[repeat]) or 0]
-            cause = f"patient_id {ids[repeat]!r} is repeated (first at {first})"
-            raise self._error(repeat, cause, "Put all of a patient's visits in one record.")
-        meanings = {}
-        for written in dict.fromkeys(self.sexes):
+            cause = f"patient_id {ids[repeat]!r} is repeated (first at {lines[ids.index_of(ids[repeat])]})"
+            raise self.error(int(lines[repeat]), cause, "Put all of a patient's visits in one record.")
+
+
+class _Part:
+    """The next patients of a file, as many as exist as Python objects at one time."""
+
+    def __init__(self, reader: _Reader, texts: Iterable[NumberedText]) -> None:
+        self.reader, length = reader, 0
+        self.lines: list[int] = []
+        self.patients: list[Any] = []
+        for line, text in texts:
+            try:
+                self.patients.append(parse_patient(text, reader.ignored_keys))
+            except InputError as error:
+                raise reader.error(line, error.cause, error.fix) from None
+            self.lines.append(line)
+            if (length := length + len(text)) >= PART_LENGTH:
+                break
+        self.visits = [visit for patient in self.patients for visit in patient["visits"]]
+        sizes = [len(patient["visits"]) for patient in self.patients]
+        self.patient_of_visit = np.repeat(np.arange(len(sizes), dtype=np.uint32), sizes)
+
+    def tables(self) -> Tables:
+        for patient in self.patients:
+            if names := patient.get("code_names"):
+                self.reader.code_names |= {one["code"]: one["name"] for one in names}
+        visits = [pl.Series("patient", self.patient_of_visit), self._dates().alias("date"), self._ages()]
+        return self._patients(), pl.DataFrame(visits), self._events()
+
+    def _line_of(self, visit: int) -> int:
+        return self.lines[self.patient_of_visit[visit]]
+
+    def _patients(self) -> pl.DataFrame:
+        columns = [pl.Series("patient_id", [str(one["patient_id"]) for one in self.patients]), self._sexes()]
+        for key in ("allergies", "active_medications"):
+            # Polars makes a Series of each Python list, which is slower than decoding JSON.
+            texts = pl.Series(key, [orjson.dumps(one.get(key)).decode() for one in self.patients])
+            columns.append(texts.str.json_decode(PATIENT_SCHEMA[key]))
+        return pl.DataFrame(columns)
+
+    def _sexes(self) -> pl.Series:
+        sexes, meanings = [one.get("sex") for one in self.patients], {}
+        for written in dict.fromkeys(sexes):
             plain = unicodedata.normalize("NFKC", written or "").lower().rstrip(".")
             if plain not in _SEXES and plain not in _NOT_STATED:
                 fix = "Use female, male, other or unknown."
-                raise self._error(self.sexes.index(written), f"sex is {written!r}", fix)
+                raise self.reader.error(self.lines[sexes.index(written)], f"sex is {written!r}", fix)
             meanings[written] = _SEXES.get(plain)
-        sex = pl.Series("sex", list(map(meanings.get, self.sexes)), pl.String).cast(PATIENT_SCHEMA["sex"])
-        return pl.DataFrame([ids, sex, *(pl.concat(chunks) for chunks in self.lists.values())])
+        return pl.Series("sex", list(map(meanings.get, sexes)), pl.String).cast(PATIENT_SCHEMA["sex"])
 
-    def _checked_visits(self, visits: pl.DataFrame) -> pl.DataFrame:
-        years = visits["age"].cast(pl.Float32, strict=False).to_numpy()
+    def _dates(self) -> pl.Series:
+        texts = pl.Series([visit.get("date") for visit in self.visits], dtype=pl.String)
+        try:
+            return self.reader.dates.read(texts, self._line_of)
+        except DateError as error:
+            raise self.reader.date_error(self._line_of(error.position), error) from None
+
+    def _ages(self) -> pl.Series:
+        ages = pl.Series([visit.get("age") for visit in self.visits], dtype=pl.String, strict=False)
+        years = ages.cast(pl.Float32, strict=False).to_numpy()
         others = np.flatnonzero(~((years >= 0) & (years <= MAX_AGE)))
-        if len(others) > visits["age"].null_count():
-            written = visits["age"].gather(others)
+        if len(others) > ages.null_count():
+            written = ages.gather(others)
             if (odd := written.str.to_lowercase().is_in(_NOT_STATED).index_of(False)) is not None:
                 fix = f"Give years from 0 to {MAX_AGE}, or null."
-                raise self._error(visits["patient"][int(others[odd])], f"age is {written[odd]!r}", fix)
-        try:
-            age = pl.Series("age", years, nan_to_null=True)
-            return pl.DataFrame([visits["patient"], parse_dates(visits["date"]).alias("date"), age])
-        except DateError as error:
-            raise self._error(
-                visits["patient"][error.position], str(error), "Write it as YYYY-MM-DD."
-            ) from None
+                raise self.reader.error(self._line_of(others[odd]), f"age is {written[odd]!r}", fix)
+        return pl.Series("age", years, nan_to_null=True)
+
+    def _events(self) -> pl.DataFrame:
+        lists = [visit.get(key) or () for visit in self.visits for key in VISIT_LISTS.values()]
+        lengths = np.fromiter(map(len, lists), dtype=np.int64, count=len(lists))
+        for place in np.flatnonzero(lengths > MOST_DRUGS) // len(VISIT_LISTS):
+            if len(set(self.visits[place].get("medications") or ())) > MOST_DRUGS:
+                cause = f"a visit has over {MOST_DRUGS} different medications, more than can be checked"
+                raise self.reader.error(self._line_of(place), cause, "Are several visits in one?")
+        visit, source = np.divmod(
+            np.repeat(np.arange(len(lists), dtype=np.uint32), lengths), len(VISIT_LISTS)
+        )
+        codes = list(chain.from_iterable(lists))
+        code = pl.Series(codes, dtype=pl.String).cast(pl.Categorical)
+        events = pl.DataFrame({"visit": visit, "source": _SOURCES.gather(source), "code": code})
+        return events if all(codes) else events.filter(pl.col("code") != "")
