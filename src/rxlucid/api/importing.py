@@ -9,12 +9,12 @@ from typing import Any, Literal, get_args
 
 from rxlucid.core.dates import DateOrder
 from rxlucid.core.errors import InputError
-from rxlucid.core.files import PathLike
+from rxlucid.core.files import PathLike, is_stream, together
 from rxlucid.records.readers.pipeline.builder import Builder
 from rxlucid.records.readers.pipeline.finishing import finish
 from rxlucid.records.readers.pipeline.ledger import Imported, ImportSummary, Reason, summary_path
 from rxlucid.records.readers.pipeline.options import Level, Options, Period, Preset
-from rxlucid.records.writing import write_cohort
+from rxlucid.records.writing import require_cohort_name, write_cohort
 
 Format = Literal["mimic3", "mimic4", "omop", "fhir", "meds", "table"]
 Names = Mapping[str, str | Sequence[str]]
@@ -90,6 +90,8 @@ def import_cohort(
         if format not in formats and getattr(options, name) != getattr(Options(), name):
             raise InputError(f"{flag} is not for {format}", fix=f"It is for {', '.join(formats)}.")
     sources = _checked_sources(sources, format, output)
+    if output is not None:
+        require_cohort_name(output)
 
     builder = Builder(options)
     _reader(format)(sources, builder)
@@ -97,10 +99,15 @@ def import_cohort(
     if not len(imported.cohort):
         raise _nothing_left(imported.summary, sources[0])
     if output is not None:
-        write_cohort(imported.cohort, output)
-        if Path(output).is_file():
-            imported.summary.save_beside(output)
+        _save(imported, output)
     return imported
+
+
+def _save(imported: Imported, output: PathLike) -> None:
+    with together() as waiting:
+        write_cohort(imported.cohort, output)
+        if not is_stream(output):
+            imported.summary.save_beside(output, waiting[Path(output).resolve()])
 
 
 def _reader(format: Format) -> Callable[[Sequence[Any], Builder], None]:

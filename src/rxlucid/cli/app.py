@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 
 from rxlucid import __version__
-from rxlucid.cli.output import note, printable
-from rxlucid.core.errors import InputError
+from rxlucid.cli.ending import run_to_the_end
+from rxlucid.cli.output import printable
 
 # In the order of the work, which is their order in --help.
 COMMANDS = (
@@ -45,8 +45,4 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     warnings.formatwarning = lambda message, *_, **__: f"rxlucid: warning: {printable(str(message))}\n"
-    try:
-        app()
-    except InputError as error:
-        note(f"rxlucid: {printable(str(error))}")
-        sys.exit(2)
+    run_to_the_end(app)

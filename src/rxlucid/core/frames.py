@@ -11,10 +11,10 @@ from typing import Any
 
 import polars as pl
 
-from rxlucid.core import tables
+from rxlucid.core import tables, workbooks
 from rxlucid.core.dates import DateError, DateOrder, parse_dates
 from rxlucid.core.errors import InputError
-from rxlucid.core.files import PathLike, file_kind, open_bytes
+from rxlucid.core.files import PathLike, file_kind, is_gzip
 from rxlucid.core.tables import WORKBOOK_KINDS, Row, Table, column_key, open_table
 
 BATCH_ROWS = 500_000
@@ -127,7 +127,7 @@ class TextTable:
 
     def _is_bulk(self) -> bool:
         path = Path(self.header.path)
-        growth = _USUAL_COMPRESSION if path.suffix.lower() == ".gz" else 1
+        growth = _USUAL_COMPRESSION if is_gzip(path) else 1
         is_large = path.stat().st_size * growth > BULK_BYTES and len(self.header.columns) > 1
         return is_large or not self.quoted
 
@@ -243,25 +243,13 @@ def table_of_frame(frame: Any, path: PathLike) -> TextTable:
 
 
 def _sheets(path: PathLike, expect: Collection[str]) -> list[TextTable]:
-    import fastexcel
-
-    with open_bytes(path) as stream:
-        content = stream.read()
-    try:
-        workbook = fastexcel.read_excel(content)
-        loaded = (
-            workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-            for name in workbook.sheet_names
-        )
-        sheets = {one.name: one.to_polars() for one in loaded if one.visible == "visible" and one.height}
-    except fastexcel.FastExcelError as error:
-        raise InputError(f"cannot be read as a workbook ({str(error).splitlines()[0]})", file=path) from None
+    sheets = dict(workbooks.sheets(path))
     if not sheets:
         raise InputError("is empty", file=path, fix="Give a table with a header row.")
     found = []
     for sheet, cells in sheets.items():
         label = f" [{sheet}]" if len(sheets) > 1 else ""
-        rows = enumerate(map(list, cells.fill_null("").iter_rows()), start=1)
+        rows = enumerate(map(list, cells.iter_rows()), start=1)
         table = tables.below_header(f"{path}{label}", rows, None, set(map(column_key, expect)))
         found.append(TextTable(replace(table, rows=iter(())), Path(path).name + label, list(table.rows)))
     return found

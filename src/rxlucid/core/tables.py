@@ -7,27 +7,36 @@ from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, islice
-from typing import BinaryIO
 
 from rxlucid.core.errors import InputError
-from rxlucid.core.files import PathLike, file_kind, open_bytes, open_text, write_bytes
+from rxlucid.core.files import PathLike, file_kind, open_text, write_bytes
+from rxlucid.core.streams import MB
+from rxlucid.core.workbooks import MOST_COLUMNS, sheets, write_workbook
+from rxlucid.core.workbooks import Cell as Cell
 
 SEPARATORS = ",;\t|"
 HEADER_SEARCH_ROWS = 30
 
 WORKBOOK_KINDS = (".xlsx", ".xlsm", ".xls", ".ods")
-MOST_SHEET_ROWS, MOST_CELL_CHARACTERS = 1_048_576, 32_767  # Excel's limits.
+LONGEST_TABLE_LINE = 4 * MB
+_MOST_LISTED = 60
 _NO_SEPARATOR = "\x1f"
 _FORMULA = re.compile(r"\s*(?![-+]?\d+(\.\d+)?$)[-+=@]|[\t\r]")
 
-Cell = str | float | bool | None
 Row = tuple[int, list[str]]  # The line that it starts on, and its cells.
 
 
 def column_key(name: str) -> str:
     """A column's name without case, spaces or punctuation: `Patient ID` and `patient_id` are one."""
     return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def listing(names: Sequence[str]) -> str:
+    """Columns' names for a message, which a very wide table must not swamp."""
+    shown = ", ".join(repr(name[:60]) for name in names[:_MOST_LISTED])
+    return shown if len(names) <= _MOST_LISTED else f"{shown} and {len(names) - _MOST_LISTED:,} more"
 
 
 @dataclass(frozen=True)
@@ -40,9 +49,13 @@ class Table:
     separator: str | None  # None in a workbook.
     rows: Iterator[Row]
 
+    @cached_property
+    def _keys(self) -> list[str]:
+        return [column_key(column) for column in self.columns]
+
     def find(self, *names: str) -> int | None:
         """The position of the column with the first of these names that the table has."""
-        keys = [column_key(column) for column in self.columns]
+        keys = self._keys
         for key in map(column_key, names):
             if keys.count(key) > 1:
                 cause = f"two columns are named {self.columns[keys.index(key)]!r}"
@@ -54,7 +67,7 @@ class Table:
     def require(self, *names: str, fix: str = "Add or rename the column.") -> int:
         position = self.find(*names)
         if position is None:
-            cause = f"there is no column {names[0]!r}, only {', '.join(map(repr, self.columns))}"
+            cause = f"there is no column {names[0]!r}, only {listing(self.columns)}"
             raise InputError(cause, file=self.path, line=self.header_line, fix=fix)
         return position
 
@@ -69,8 +82,10 @@ def open_table(path: PathLike, expect: Collection[str] = ()) -> Iterator[Table]:
     if file_kind(path) in WORKBOOK_KINDS:
         yield below_header(path, _workbook_rows(path, keys), None, keys)
         return
-    with open_text(path, newline="") as text:
+    with open_text(path, "", LONGEST_TABLE_LINE) as text:
         top = list(islice(text, HEADER_SEARCH_ROWS))
+        if any(line.count(candidate) >= 4 * MOST_COLUMNS for line in top for candidate in SEPARATORS):
+            raise _too_wide(path, None)  # Before the search for a header, which would take long.
         separator = max(SEPARATORS, key=lambda candidate: _fit(top, candidate, keys))
         known, width, _ = _fit(top, separator, keys)
         # Under a header of one cell, commas are part of the text.
@@ -124,27 +139,13 @@ def _loose_cells(text: str, separator: str) -> list[str]:
 
 def _workbook_rows(path: PathLike, keys: set[str]) -> Iterator[Row]:
     """The rows of the first sheet that has an expected name, else of the first that holds anything."""
-    import fastexcel
-
-    with open_bytes(path) as stream:
-        content = stream.read()
     chosen = None
-    try:
-        workbook = fastexcel.read_excel(content)
-        for name in workbook.sheet_names:
-            sheet = workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-            if sheet.visible != "visible" or not sheet.height:
-                continue
-            frame = sheet.to_polars().fill_null("")
-            chosen = frame if chosen is None else chosen
-            if not keys or any(
-                _names_known(list(row), keys) for row in frame.head(HEADER_SEARCH_ROWS).iter_rows()
-            ):
-                chosen = frame
-                break
-    except fastexcel.FastExcelError as error:
-        cause = f"cannot be read as a workbook ({str(error).splitlines()[0]})"
-        raise InputError(cause, file=path, fix="Save it again as .xlsx or .csv.") from None
+    for _, frame in sheets(path):
+        chosen = frame if chosen is None else chosen
+        top = frame.head(HEADER_SEARCH_ROWS).iter_rows()
+        if not keys or any(_names_known(list(row), keys) for row in top):
+            chosen = frame
+            break
     return enumerate(map(list, () if chosen is None else chosen.iter_rows()), start=1)
 
 
@@ -159,6 +160,8 @@ def below_header(path: PathLike, raw: Iterator[Row], separator: str | None, keys
     start = fits.index(max(fits))
     header_line, columns = top[start]
     width, below = len(columns), top[start + 1 :]
+    if width > MOST_COLUMNS:
+        raise _too_wide(path, header_line)
     # Some programs end every row but the header with a separator.
     padded = bool(below) and all(cells[width:] == [""] for _, cells in below)
     rows = (
@@ -166,6 +169,11 @@ def below_header(path: PathLike, raw: Iterator[Row], separator: str | None, keys
         for line, cells in chain(below, filled)
     )
     return Table(path, columns, header_line, separator, rows)
+
+
+def _too_wide(path: PathLike, line: int | None) -> InputError:
+    cause = f"has over the limit of {MOST_COLUMNS:,} columns"
+    return InputError(cause, file=path, line=line, fix="Export only the columns that are needed.")
 
 
 def as_text(cell: Cell) -> Cell:
@@ -176,10 +184,10 @@ def as_text(cell: Cell) -> Cell:
 def write_table(path: PathLike, columns: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
     """Stream rows to .xlsx, .tsv or else CSV, whole or not at all. No text in them runs as a formula."""
     kind = file_kind(path)
+    if kind == ".xlsx":
+        write_workbook(path, chain([columns], rows))
+        return
     with write_bytes(path) as stream:
-        if kind == ".xlsx":
-            _write_workbook(path, stream, chain([columns], rows))
-            return
         # Excel reads UTF-8 only after a byte-order mark.
         text = io.TextIOWrapper(stream, encoding="utf-8" if str(path) == "-" else "utf-8-sig", newline="")
         try:
@@ -187,23 +195,3 @@ def write_table(path: PathLike, columns: Sequence[str], rows: Iterable[Sequence[
             writer.writerows(map(as_text, row) for row in chain([columns], rows))
         finally:
             text.detach()
-
-
-def _write_workbook(path: PathLike, stream: BinaryIO, rows: Iterable[Sequence[Cell]]) -> None:
-    import xlsxwriter
-
-    with xlsxwriter.Workbook(stream, {"constant_memory": True, "nan_inf_to_errors": True}) as workbook:
-        sheet, bold = workbook.add_worksheet(), workbook.add_format({"bold": True})
-        sheet.freeze_panes(1, 0)
-        for number, row in enumerate(rows):
-            if number == MOST_SHEET_ROWS:
-                raise InputError(
-                    "would have more rows than a sheet holds", file=path, fix="Write .csv instead."
-                )
-            for place, cell in enumerate(row):
-                if isinstance(cell, str) and cell:
-                    if len(cell) > MOST_CELL_CHARACTERS:
-                        cell = f"{cell[: MOST_CELL_CHARACTERS - 40]} [cut: too long for a cell]"
-                    sheet.write_string(number, place, cell, None if number else bold)
-                elif cell is not None:
-                    sheet.write(number, place, cell)

@@ -1,5 +1,6 @@
 """A saved model: weights in model.safetensors, everything else in model.json."""
 
+import os
 import shutil
 from hashlib import sha256
 from pathlib import Path
@@ -11,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from rxlucid import __version__
 from rxlucid.core.errors import InputError
-from rxlucid.core.files import PathLike, open_bytes, replacing, write_bytes
+from rxlucid.core.files import PathLike, new_file, open_bytes, replacing
 from rxlucid.learning.checkpoint import Tensors
 
 FORMAT_VERSION = 1
@@ -27,6 +28,8 @@ def check_destination(path: PathLike) -> None:
     holds_model = (folder / CARD).exists() or (folder / WEIGHTS).exists()
     if folder.exists() and not holds_model and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError("exists and is not a model folder", file=path, fix="Choose a new name.")
+    if folder.resolve().is_mount():
+        raise InputError("is a mount point, which cannot be replaced", file=path, fix="Name a folder in it.")
 
 
 def save_model(path: PathLike, card: BaseModel, tensors: Tensors) -> None:
@@ -41,11 +44,24 @@ def save_model(path: PathLike, card: BaseModel, tensors: Tensors) -> None:
     with replacing(path) as scratch:
         if Path(path).exists():  # Whatever else the user keeps in the folder stays.
             shutil.copytree(
-                path, scratch, symlinks=True, ignore=lambda at, _: (CARD, WEIGHTS) * (at == str(path))
+                path,
+                scratch,
+                symlinks=True,
+                ignore=lambda at, _: (CARD, WEIGHTS) * (Path(at) == Path(path)),
+                copy_function=_link_or_copy,
             )
+        scratch.mkdir(exist_ok=True)
         for name, content in ((WEIGHTS, weights), (CARD, description)):
-            with write_bytes(scratch / name) as stream:
+            with new_file(scratch / name) as stream:
                 stream.write(content)
+
+
+def _link_or_copy(source: str, destination: str) -> None:
+    """A link needs no room, and a log that is being written to stays the same file."""
+    try:
+        os.link(source, destination)
+    except OSError:
+        shutil.copy2(source, destination)
 
 
 def load_model(path: PathLike, card_type: type[Card]) -> tuple[Card, Tensors]:

@@ -8,7 +8,7 @@ import polars as pl
 
 from rxlucid import __version__
 from rxlucid.core.errors import InputError
-from rxlucid.core.files import PathLike, replacing
+from rxlucid.core.files import PathLike, new_file, replacing
 from rxlucid.core.knowledge import read_rows
 from rxlucid.records.code_names import icd_titles
 from rxlucid.records.codes import Code, Source, parse_code, usual_icd_version
@@ -69,7 +69,8 @@ def write_meds(cohort: Cohort, folder: PathLike) -> None:
     }
     with replacing(folder) as scratch:
         (scratch / "metadata").mkdir(parents=True)
-        (scratch / "metadata" / "dataset.json").write_bytes(orjson.dumps(about))
+        with new_file(scratch / "metadata" / "dataset.json") as stream:
+            stream.write(orjson.dumps(about))
         _write(used, "codes", scratch / "metadata" / "codes.parquet")
         splits = subjects.select("subject_id", "split")
         _write(splits, "subject_splits", scratch / "metadata" / "subject_splits.parquet")
@@ -87,7 +88,8 @@ def write_meds(cohort: Cohort, folder: PathLike) -> None:
 def _write(rows: pl.DataFrame, table: str, path: Path) -> None:
     """Polars would label all text as Arrow's large_string, which the MEDS validator refuses."""
     schemas = {row["table"]: row["arrow_schema"] for row in read_rows(DATA / "meds_schemas.tsv")}
-    rows.write_parquet(path, metadata={"ARROW:schema": schemas[table]})
+    with new_file(path) as stream:
+        rows.write_parquet(stream, metadata={"ARROW:schema": schemas[table]})
 
 
 def _is_only_an_export(folder: Path) -> bool:

@@ -24,7 +24,7 @@ def test_causes_are_written_beside_a_cohort_on_standard_output(cli, tmp_path):
     ("output", "causes", "message"),
     [
         ("old.csv", "old.json", "not a flat table"),
-        ("old.json", "old.json", "both the cohort and the causes"),
+        ("old.json", "old.json", "is also the cohort"),
         ("old.json", "old.csv/causes.json", "cannot be written"),
         ("old.json", ".", "is a folder"),
     ],

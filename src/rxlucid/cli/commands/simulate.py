@@ -1,14 +1,11 @@
 """`rxlucid simulate`"""
 
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from rxlucid.cli.output import note
-from rxlucid.core.errors import InputError
-from rxlucid.core.files import write_bytes
 
 
 def simulate(
@@ -26,21 +23,10 @@ def simulate(
 
     Example: rxlucid simulate -o cohort.jsonl --patients 5000 --causes causes.json
     """
-    from rxlucid.api.simulate import simulate as simulate_cohort
-    from rxlucid.records.simulation.causes import causes_json
-    from rxlucid.records.writing import write_cohort
+    from rxlucid.api.simulate import write_simulated
 
-    if causes is not None and causes.resolve() == output.resolve():
-        raise InputError("is named for both the cohort and the causes", file=output, fix="Name two files.")
-    cohort = simulate_cohort(patients, shape=shape, seed=seed)
-    # The causes are opened first and land last, so a bad path for either file leaves both as they were.
-    with ExitStack() as files:
-        if causes is not None:
-            if causes.is_dir():
-                raise InputError("is a folder", file=causes, fix="Name a file for the causes.")
-            files.enter_context(write_bytes(causes)).write(causes_json(shape))
-        write_cohort(cohort, output)
-    note(f"Wrote {len(cohort):,} simulated patients with {len(cohort.visits):,} visits to {output}.")
+    count, visits = write_simulated(output, patients, shape=shape, seed=seed, causes=causes)
+    note(f"Wrote {count:,} simulated patients with {visits:,} visits to {output}.")
 
 
 def register(app: typer.Typer) -> None:

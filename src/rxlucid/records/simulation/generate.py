@@ -1,5 +1,7 @@
 """Simulating a cohort, a chunk of patients at a time."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
@@ -43,27 +45,32 @@ class _Vocabulary:
 
 
 def generate(shape: Shape, patients: int, seed: int) -> Cohort:
+    parts = list(generate_parts(shape, patients, seed))
+    visits, events, patients_before, visits_before = [], [], 0, 0
+    for part in parts:
+        visits.append(part.visits.with_columns(pl.col("patient") + patients_before))
+        events.append(part.events.with_columns(pl.col("visit") + visits_before))
+        patients_before, visits_before = patients_before + len(part), visits_before + len(part.visits)
+    return Cohort.assemble(
+        pl.concat(part.patients for part in parts), pl.concat(visits), pl.concat(events).set_sorted("visit")
+    )
+
+
+def generate_parts(shape: Shape, patients: int, seed: int) -> Iterator[Cohort]:
     tables = load_tables(shape.name)
     vocabulary = _Vocabulary(shape, tables)
-    patient_parts, visit_parts, event_parts = [], [], []
-    visits_so_far = 0
     for start in range(0, patients, CHUNK):
         rng = np.random.default_rng([list(SHAPES).index(shape.name), start, seed])
         people = draw_people(min(CHUNK, patients - start), shape, tables.allergies, rng)
         events = _core_events(people, shape, tables, vocabulary, rng)
         tails = [_tail_events(events, source, people, shape, vocabulary, rng) for source in shape.tails]
         visit, code = np.divmod(np.sort(np.concatenate([events, *tails])), len(vocabulary))
-
-        patient_parts.append(_patient_table(people, tables, f"sim-{shape.name}-{seed}-", start))
-        visits = [people.visit_patient + start, people.visit_date, people.visit_age]
-        visit_parts.append(pl.DataFrame(visits, VISIT_SCHEMA.names()).cast(VISIT_SCHEMA))
-        event_parts.append(
-            vocabulary.table[code].with_columns(visit=pl.Series(visit + visits_so_far, dtype=pl.UInt32))
+        visits = [people.visit_patient, people.visit_date, people.visit_age]
+        yield Cohort.assemble(
+            _patient_table(people, tables, f"sim-{shape.name}-{seed}-", start),
+            pl.DataFrame(visits, VISIT_SCHEMA.names()),
+            vocabulary.table[code].with_columns(visit=pl.Series(visit, dtype=pl.UInt32)).set_sorted("visit"),
         )
-        visits_so_far += len(people.visit_patient)
-    return Cohort.assemble(
-        pl.concat(patient_parts), pl.concat(visit_parts), pl.concat(event_parts).set_sorted("visit")
-    )
 
 
 def _core_events(

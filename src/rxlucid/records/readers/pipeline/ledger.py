@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
+from hashlib import file_digest
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from rxlucid.core.files import PathLike, write_bytes
 from rxlucid.records.cohort import Cohort
 
 SUMMARY_SUFFIX = ".import.json"
+_DIGEST = "cohort_sha256"
 
 
 class Reason(StrEnum):
@@ -134,9 +136,11 @@ class ImportSummary:
         details = {key: fields.pop(key) for key in ("tables", "unmapped", "notes")}
         return fields | totals | details
 
-    def save_beside(self, cohort_path: PathLike) -> None:
+    def save_beside(self, cohort_path: PathLike, written: Path) -> None:
+        """The digest of the `written` cohort ties the two files, since they cannot be replaced in one step."""
+        saved = self.to_dict() | {_DIGEST: _digest(written)}
         with write_bytes(summary_path(cohort_path)) as stream:
-            stream.write(orjson.dumps(self.to_dict(), option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
+            stream.write(orjson.dumps(saved, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
 
 
 @dataclass(frozen=True)
@@ -149,6 +153,11 @@ def summary_path(cohort_path: PathLike) -> Path:
     return Path(f"{cohort_path}{SUMMARY_SUFFIX}")
 
 
+def _digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return file_digest(stream, "sha256").hexdigest()
+
+
 def saved_summary(cohort: Cohort) -> ImportSummary | None:
     """The summary beside the cohort's file, unless the cohort has changed since."""
     try:
@@ -156,6 +165,8 @@ def saved_summary(cohort: Cohort) -> ImportSummary | None:
         fields = {key: saved[key] for key in ImportSummary.__annotations__}
         fields["tables"] = {name: TableCount(**count) for name, count in saved["tables"].items()}
         fields["unmapped"] = [UnmappedDrug(**drug) for drug in saved["unmapped"]]
+        if _DIGEST in saved and saved[_DIGEST] != _digest(Path(cohort.origin or "-")):
+            return None
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return None
     sizes = len(cohort), len(cohort.visits), len(cohort.events)

@@ -1,0 +1,122 @@
+"""Reading and writing spreadsheets, within limits that a small file cannot slip past."""
+
+import io
+import re
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+from rxlucid.core.errors import InputError
+from rxlucid.core.files import PathLike, open_bytes, write_bytes
+from rxlucid.core.scratch import scratch_folder
+from rxlucid.core.streams import MB, size_text
+
+if TYPE_CHECKING:
+    import polars as pl
+
+MOST_SHEET_ROWS, MOST_COLUMNS, MOST_CELL_CHARACTERS = 1_048_576, 16_384, 32_767  # Excel's limits.
+LARGEST_UNPACKED = 2048 * MB
+MOST_SHEET_CELLS = 50_000_000
+
+Cell = str | float | bool | None
+
+_COLUMN = re.compile(rb"""\sr=["']([A-Za-z]{1,7})\d""")
+_LAST_CELL = re.compile(rb""".*\sr=["'][A-Za-z]+(\d{1,10})""", re.DOTALL)
+_EMPTY_CELL = re.compile(rb"<c\s[^>]*/>")
+_PIECE = 4 * MB
+
+
+def sheets(path: PathLike) -> Iterator[tuple[str, "pl.DataFrame"]]:
+    """Each visible sheet that holds anything, by name, with every cell as text."""
+    import fastexcel
+
+    with open_bytes(path, longest_line=None) as stream:
+        content = stream.read()
+    limit_workbook(path, content)
+    try:
+        workbook = fastexcel.read_excel(content)
+        for name in workbook.sheet_names:
+            sheet = workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+            if sheet.visible == "visible" and sheet.height:
+                yield name, sheet.to_polars().fill_null("")
+    except fastexcel.FastExcelError as error:
+        raise _unreadable(path, error) from None
+
+
+def limit_workbook(
+    path: PathLike, content: bytes, largest: int = LARGEST_UNPACKED, most_cells: int = MOST_SHEET_CELLS
+) -> None:
+    """A small workbook can unpack to gigabytes, and a sheet is read as the rectangle around its cells."""
+    from zipfile import BadZipFile, ZipFile
+
+    if not content.startswith(b"PK"):  # The old .xls is not packed, and has at most 17 million cells a sheet.
+        return
+    try:
+        with ZipFile(io.BytesIO(content)) as archive:
+            if sum(part.file_size for part in archive.infolist()) > largest:
+                cause = f"unpacks to over the limit of {size_text(largest)}"
+                raise InputError(cause, file=path, fix="Save it as .csv.")
+            for name in (name for name in archive.namelist() if "worksheets/" in name.lower()):
+                with archive.open(name) as sheet:
+                    column, row = _last_cell(sheet)
+                if _column_number(column) * row > most_cells:
+                    cause = f"has a sheet that reaches {column}{row}, over the limit of {most_cells:,} cells"
+                    raise InputError(cause, file=path, fix="Delete any stray cell, or save it as .csv.")
+    except (BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise _unreadable(path, error) from None
+
+
+def _last_cell(sheet: IO[bytes]) -> tuple[str, int]:
+    """The farthest column and row with a value. The sheet's own word for its size is often wrong."""
+    columns, last_row, rest = {b"A"}, 0, b""
+    while piece := sheet.read(_PIECE):
+        whole, _, rest = (rest[-_PIECE:] + piece).rpartition(b">")
+        filled = _EMPTY_CELL.sub(b"", whole + b">")
+        columns.update(_COLUMN.findall(filled))
+        if cell := _LAST_CELL.match(filled):
+            last_row = max(last_row, int(cell[1]))
+    return max((column.decode().upper() for column in columns), key=_column_number), last_row
+
+
+def _column_number(letters: str) -> int:
+    return sum(26**place * (ord(letter) - ord("A") + 1) for place, letter in enumerate(reversed(letters)))
+
+
+def _unreadable(path: PathLike, error: Exception) -> InputError:
+    cause = f"cannot be read as a workbook ({next(iter(str(error).splitlines()), 'cut short')})"
+    return InputError(cause, file=path, fix="Save it again as .xlsx or .csv.")
+
+
+class _Packed(io.BytesIO):
+    def close(self) -> None:
+        """After a failure, XlsxWriter's archive still writes here as it is collected."""
+
+
+def write_workbook(path: PathLike, rows: Iterable[Sequence[Cell]]) -> None:
+    """Stream rows, the first a header, to one sheet."""
+    import xlsxwriter
+
+    # The rows wait in a file beside the output, where a killed run's are cleared away.
+    with write_bytes(path) as stream, scratch_folder(Path(path).resolve()) as folder:
+        packed = _Packed()
+        options = {"constant_memory": True, "nan_inf_to_errors": True, "use_zip64": True, "tmpdir": folder}
+        workbook = xlsxwriter.Workbook(packed, options)
+        sheet, bold = workbook.add_worksheet(), workbook.add_format({"bold": True})
+        sheet.freeze_panes(1, 0)
+        for number, row in enumerate(rows):
+            if number == MOST_SHEET_ROWS or len(row) > MOST_COLUMNS:
+                cause = "would have more rows or columns than a sheet holds"
+                raise InputError(cause, file=path, fix="Write .csv instead.")
+            for place, cell in enumerate(row):
+                if isinstance(cell, str) and cell:
+                    if len(cell) > MOST_CELL_CHARACTERS:
+                        cell = f"{cell[: MOST_CELL_CHARACTERS - 40]} [cut: too long for a cell]"
+                    sheet.write_string(number, place, cell, None if number else bold)
+                elif cell is not None:
+                    sheet.write(number, place, cell)
+        try:
+            workbook.close()
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise error.args[0] from None
+        stream.write(packed.getbuffer())
