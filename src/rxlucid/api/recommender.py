@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Literal
 
@@ -16,10 +17,10 @@ from rxlucid.recommend.answers import Answerer
 from rxlucid.recommend.bundle import ModelCard, TrainedModel
 from rxlucid.recommend.evaluation import evaluate_model, in_input_order
 from rxlucid.recommend.metrics import Evaluation
-from rxlucid.recommend.results import Recommendation
+from rxlucid.recommend.results import JsonLines, Recommendation
 from rxlucid.recommend.training import TrainingOptions, train_model
 from rxlucid.records.cohort import Cohort
-from rxlucid.records.readers.patients import Patients, read_cohort
+from rxlucid.records.readers.patients import Patients, read_cohort, read_in_parts
 from rxlucid.records.splits import SPLITS, divide
 
 ReasonCount = int | Literal["all"]
@@ -47,17 +48,30 @@ class Recommender:
     def stream(
         self, patients: Patients, *, reasons: ReasonCount = 2, min_severity: str = "minor"
     ) -> Iterator[Recommendation]:
-        """As `recommend`, without holding all the answers at once."""
-        if reasons != "all" and not (isinstance(reasons, int) and reasons >= 0):
-            raise InputError(f"reasons is {reasons!r}", fix="Give a whole number, or 'all'.")
+        """As `recommend`, without holding all the patients or answers at once."""
+        answerer, limit = self._answerer(min_severity), _limit(reasons)
+        return chain.from_iterable(answerer.answer(part, limit) for part in read_in_parts(patients))
+
+    def json_lines(
+        self, patients: Patients, *, reasons: ReasonCount = 2, min_severity: str = "minor"
+    ) -> Iterator[JsonLines]:
+        """The bytes that `recommend --json` prints, in runs of whole lines. It is the fastest way."""
+        answerer, limit = self._answerer(min_severity), _limit(reasons)
+        return chain.from_iterable(answerer.json_lines(part, limit) for part in read_in_parts(patients))
+
+    def _answerer(self, min_severity: str) -> Answerer:
         if min_severity not in self._answerers:
             self._answerers[min_severity] = Answerer(self.model, min_severity)
-        return self._answerers[min_severity].answer(
-            read_cohort(patients), None if reasons == "all" else reasons
-        )
+        return self._answerers[min_severity]
 
     def save(self, path: PathLike) -> None:
         self.model.save(path)
+
+
+def _limit(reasons: ReasonCount) -> int | None:
+    if reasons != "all" and not (isinstance(reasons, int) and reasons >= 0):
+        raise InputError(f"reasons is {reasons!r}", fix="Give a whole number, or 'all'.")
+    return None if reasons == "all" else reasons
 
 
 def load(path: PathLike) -> Recommender:

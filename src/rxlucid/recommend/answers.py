@@ -1,66 +1,78 @@
 """Answering for each patient's last visit: the list, its safety step and its reasons."""
 
-from collections.abc import Iterator
-from copy import deepcopy
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
+import orjson
 import torch
 
 from rxlucid.core.memory import collector_paused
-from rxlucid.core.ragged import Floats, Ints
+from rxlucid.core.ragged import Ints
 from rxlucid.recommend.bundle import TrainedModel
 from rxlucid.recommend.coded import CodedCohort, Spellings, encode
 from rxlucid.recommend.decoding import Lists
+from rxlucid.recommend.medications import Medications, MedicationWriter
 from rxlucid.recommend.models.base import Explainable, Explainer
 from rxlucid.recommend.patient_charts import Charts
-from rxlucid.recommend.reasons import DECIMALS, ReasonWriter, grouped
-from rxlucid.recommend.results import Medication, Recommendation, Withheld
+from rxlucid.recommend.reasons import DECIMALS, Reasons
+from rxlucid.recommend.results import JsonLines, Recommendation, Withheld
 from rxlucid.recommend.safety import Review
 from rxlucid.recommend.verdicts import Judge
 from rxlucid.records.cohort import Cohort
 
-EVENTS_AT_ONCE = 100_000  # Some 4,000 outpatients, or 1,000 in intensive care.
+EVENTS_AT_ONCE = 150_000  # Some 6,000 outpatients, or 1,500 in intensive care.
 DRUGS_EXPLAINED_AT_ONCE = 768  # Their terms then stay in the processor's cache.
+LINES_AT_ONCE = 32
 
 
 class Answerer:
     def __init__(self, model: TrainedModel, min_severity: str | None = None) -> None:
         self.model, self._judge = model, Judge(model, min_severity)
         # In single precision the last printed digit would depend on who else is in the batch.
-        self._network = deepcopy(model.network, {id(model.vocabulary): model.vocabulary}).double().eval()
+        self._network = model.network.in_double_precision().eval()
         self._explaining = self._network if isinstance(self._network, Explainable) else None
-        self._reasons = ReasonWriter(model.vocabulary)
-        drugs = model.vocabulary.terms[: model.vocabulary.drug_count]
-        self._codes = np.array([drug.code for drug in drugs], dtype=object)
-        self._names = np.array([drug.name for drug in drugs], dtype=object)
-        self._baselines = np.full(len(drugs), None)
-        if self._explaining:
-            self._baselines = model.card.calibration.apply(self._explaining.baseline).numpy().round(DECIMALS)
+        baselines = self._explaining and model.card.calibration.apply(self._explaining.baseline).numpy()
+        self._writer = MedicationWriter(model.vocabulary, baselines)
 
     def answer(self, cohort: Cohort, reasons: int | None) -> Iterator[Recommendation]:
-        step = max(EVENTS_AT_ONCE * len(cohort) // (len(cohort.events) + len(cohort) + 1), 1)
-        for start in range(0, len(cohort), step):
-            yield from self._answer_some(cohort.slice(start, start + step), reasons)
+        for part in cohort.parts(EVENTS_AT_ONCE):
+            yield from self._answer_some(part, reasons, self._writer.objects)
+
+    def json_lines(self, cohort: Cohort, reasons: int | None) -> Iterator[JsonLines]:
+        def written(listed: Medications, offsets: Ints) -> list[orjson.Fragment]:
+            return list(map(orjson.Fragment, self._writer.json(listed, offsets)))
+
+        for part in cohort.parts(EVENTS_AT_ONCE):
+            answers = self._answer_some(part, reasons, written)
+            for start in range(0, len(answers), LINES_AT_ONCE):
+                yield JsonLines.of(answers[start : start + LINES_AT_ONCE])
 
     @torch.no_grad()
     @collector_paused()
-    def _answer_some(self, cohort: Cohort, reasons: int | None) -> list[Recommendation]:
+    def _answer_some(
+        self, cohort: Cohort, reasons: int | None, write: Callable[[Medications, Ints], list[Any]]
+    ) -> list[Recommendation]:
         spellings = Spellings.of(cohort, self.model.vocabulary)
         coded = encode(cohort, self.model.vocabulary, spellings)
-        lists, medications = self._own_lists(coded, reasons)
+        rows, listed = self._own_lists(coded, reasons)
+        order = np.argsort(rows, kind="stable")
+        lists = Lists(len(cohort), rows[order], listed.drugs[order])
         patients, last = np.arange(len(cohort)), coded.visit_offsets[1:] - 1
         last[np.diff(coded.visit_offsets) == 0] = -1
         review = Review(self._judge, Charts(cohort, coded, spellings), patients, last, lists)
 
         withheld: list[list[Withheld]] = [[] for _ in range(len(cohort))]
-        for place, cause in zip(np.flatnonzero(~review.kept).tolist(), review.causes(), strict=True):
-            one = medications[place]
-            withheld[lists.rows[place]].append(Withheld(one.code, one.name, one.probability, cause))
+        for place, cause in zip(order[~review.kept].tolist(), review.causes(), strict=True):
+            drug = self.model.vocabulary.terms[listed.drugs[place]]
+            withheld[rows[place]].append(
+                Withheld(drug.code, drug.name, listed.probability[place].item(), cause)
+            )
         answers = map(
             Recommendation,
             cohort.patients["patient_id"].to_list(),
             np.where(np.append(coded.informed, False)[last], "ok", "insufficient_data").tolist(),
-            grouped(medications[review.kept].tolist(), lists.only(review.kept).offsets),
+            write(listed.take(order[review.kept]), lists.only(review.kept).offsets),
             withheld,
             review.alerts(),
             review.unchecked(),
@@ -69,11 +81,10 @@ class Answerer:
         )
         return list(answers)
 
-    def _own_lists(self, coded: CodedCohort, reasons: int | None) -> tuple[Lists, np.ndarray]:
-        """The model's list for each patient, and a Medication for each of its drugs."""
-        card, none = self.model.card, np.zeros(0, dtype=np.int64)
-        patients, drugs = [none], [none]
-        medications: list[Medication] = []
+    def _own_lists(self, coded: CodedCohort, limit: int | None) -> tuple[Ints, Medications]:
+        """Each drug of the model's lists, and whose it is."""
+        card, whole, real = self.model.card, np.zeros(0, dtype=np.int64), np.zeros(0)
+        parts, reasons = [(whole, whole, real, real, np.zeros(0, dtype=bool))], []
         for batch in self._network.batches(coded, coded.last_visits[coded.informed[coded.last_visits]]):
             raw, explainer = (
                 self._explaining.explain(batch) if self._explaining else (self._network(batch), None)
@@ -81,43 +92,33 @@ class Answerer:
             logits = card.calibration.apply(raw)
             chances = logits.sigmoid().numpy()
             lists = card.decoding.lists(chances, self.model.interactions, coded.informed[batch.visits])
-            patients.append(coded.patient_of_visit[batch.visits][lists.rows])
-            drugs.append(lists.drugs)
-            ordered = coded.prescribed(batch.visits)
-            medications += self._medications(lists, logits.numpy(), chances, ordered, explainer, reasons)
-        rows = np.concatenate(patients)
-        order = np.argsort(rows, kind="stable")
-        lists = Lists(coded.patient_count, rows[order], np.concatenate(drugs)[order])
-        return lists, np.fromiter(medications, dtype=object, count=len(rows))[order]
+            is_ordered = np.zeros(chances.shape, dtype=bool)
+            is_ordered[coded.prescribed(batch.visits)] = True
+            cells = lists.rows * chances.shape[1] + lists.drugs
+            parts.append(
+                (
+                    coded.patient_of_visit[batch.visits][lists.rows],
+                    lists.drugs,
+                    chances.take(cells).round(DECIMALS),
+                    logits.numpy().take(cells).round(DECIMALS),
+                    is_ordered.take(cells),
+                )
+            )
+            reasons += self._reasons(lists, explainer, limit)
+        rows, drugs, probability, logit, ordered = map(np.concatenate, zip(*parts, strict=True))
+        return rows, Medications(drugs, probability, logit, ordered, Reasons.joined(reasons))
 
-    def _medications(
-        self,
-        lists: Lists,
-        logits: Floats,
-        chances: Floats,
-        ordered: tuple[Ints, Ints],
-        explainer: Explainer | None,
-        limit: int | None,
-    ) -> Iterator[Medication]:
-        rows, drugs = lists.rows, lists.drugs
-        sources, reasons = [], []
-        for start in range(0, len(rows), DRUGS_EXPLAINED_AT_ONCE):
-            some = slice(start, start + DRUGS_EXPLAINED_AT_ONCE)
-            evidence = explainer(rows[some], drugs[some]) if explainer else None
-            written = self._reasons.write(evidence, len(rows[some]), self.model.card.calibration.scale, limit)
-            sources += written[0]
-            reasons += written[1]
-        is_ordered = np.zeros(chances.shape, dtype=bool)
-        is_ordered[ordered] = True
-        columns = (
-            self._codes[drugs],
-            self._names[drugs],
-            chances[rows, drugs].round(DECIMALS),
-            logits[rows, drugs].round(DECIMALS),
-            self._baselines[drugs],
-            is_ordered[rows, drugs],
-        )
-        return map(Medication, *(column.tolist() for column in columns), sources, reasons)
+    def _reasons(self, lists: Lists, explainer: Explainer | None, limit: int | None) -> Iterator[Reasons]:
+        scale = self.model.card.calibration.scale
+        for start in range(0, len(lists.rows), DRUGS_EXPLAINED_AT_ONCE):
+            rows, drugs = (
+                side[start : start + DRUGS_EXPLAINED_AT_ONCE] for side in (lists.rows, lists.drugs)
+            )
+            yield (
+                Reasons.of(explainer(rows, drugs), len(rows), scale, limit)
+                if explainer
+                else Reasons.none(len(rows))
+            )
 
 
 def _unknown_codes(coded: CodedCohort, spellings: Spellings) -> list[list[str]]:

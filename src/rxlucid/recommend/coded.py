@@ -1,15 +1,26 @@
 """A cohort as arrays of vocabulary numbers: what every model reads."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from rxlucid.core.ragged import Flags, Floats, Ints, distinct, members, offsets_by, offsets_of
+from rxlucid.core.ragged import (
+    Flags,
+    Floats,
+    Ints,
+    distinct,
+    members,
+    offsets_by,
+    offsets_of,
+    runs,
+    starts_run,
+)
 from rxlucid.recommend.vocabulary import AGE_BAND_YEARS, AGE_BANDS, SEXES, Vocabulary
 from rxlucid.records.codes import VISIT_LISTS, Code, Source, parse_code
-from rxlucid.records.cohort import Cohort
+from rxlucid.records.cohort import PART_EVENTS, Cohort
 
 _SOURCES = list(VISIT_LISTS)
 _MICROSECONDS_A_DAY = 86_400e6
@@ -25,6 +36,18 @@ class CodedCohort:
     days: Floats  # [visit], NaN where undated
     ages: Floats  # [visit], NaN until one is given
     sexes: Floats  # [visit], 1 female, -1 male, else 0
+
+    @classmethod
+    def joined(cls, parts: Sequence["CodedCohort"]) -> "CodedCohort":
+        def column(name: str) -> np.ndarray:
+            return np.concatenate([getattr(part, name) for part in parts])
+
+        return cls(
+            parts[0].vocabulary,
+            offsets_of(np.concatenate([np.diff(part.visit_offsets) for part in parts])),
+            offsets_of(np.concatenate([np.diff(part.code_offsets) for part in parts])),
+            *map(column, ("codes", "drug_counts", "days", "ages", "sexes")),
+        )
 
     @property
     def patient_count(self) -> int:
@@ -67,6 +90,16 @@ class CodedCohort:
         )
         known: Flags = (drugs[:-1] > drugs[self.first_visit]) | (findings[1:] > findings[self.first_visit])
         return known
+
+    def patients_of(self, visits: Ints) -> Ints:
+        """Each patient of these sorted visits, once."""
+        patients = self.patient_of_visit[visits]
+        return patients[starts_run(patients)]
+
+    def parts(self) -> Iterator["CodedCohort"]:
+        """For work that takes memory for each code."""
+        for start, stop in runs(self.code_offsets[self.visit_offsets], PART_EVENTS):
+            yield self.take(np.arange(start, stop))[0]
 
     def prescribed(self, visits: Ints) -> tuple[Ints, Ints]:
         """The (position in `visits`, drug) pairs that were really prescribed."""
@@ -125,7 +158,9 @@ class Spellings:
 
 
 def encode(cohort: Cohort, vocabulary: Vocabulary, spellings: Spellings | None = None) -> CodedCohort:
-    spellings = spellings or Spellings.of(cohort, vocabulary)
+    if spellings is None:
+        parts = [encode(part, vocabulary, Spellings.of(part, vocabulary)) for part in cohort.parts()]
+        return CodedCohort.joined(parts)
     patient, visit_offsets = cohort.visits["patient"].to_numpy(), cohort.visit_offsets
     visit_count, size = len(patient), len(vocabulary)
     ages = _carried_forward(cohort.visits["age"].to_numpy().astype(np.float64), visit_offsets[patient])

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveFloat
 
-from rxlucid.core.ragged import Flags, Floats, Ints, offsets_by, spread
+from rxlucid.core.ragged import Flags, Floats, Ints, offsets_by, offsets_of, runs, spread
 
 Severities = NDArray[np.int8]  # [drug, drug]: 0 none, 1 minor, 2 moderate, 3 major, 4 contraindicated
+PAIRS_AT_ONCE = 16_384
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,18 @@ class Lists:
     def pairs(self) -> tuple[Ints, Ints]:
         """The places of every two drugs on one list: the later one, and the one before it."""
         return spread(self.offsets[self.rows], np.arange(len(self.rows)))
+
+    def marked_pairs(self, marks: Flags) -> tuple[Ints, Ints]:
+        """Those of `pairs` that a [drug, drug] table marks. Its last place stands for any later drug."""
+        drugs, first = np.minimum(self.drugs, len(marks) - 1), self.offsets[self.rows]
+        lines, places, found = drugs * len(marks), np.arange(len(drugs)), [(first[:0], first[:0])]
+        # A run at a time, so that the pairs never leave the processor's cache.
+        for start, stop in runs(offsets_of(places - first), PAIRS_AT_ONCE):
+            later, earlier = spread(first[start:stop], places[start:stop])
+            marked = np.flatnonzero(marks.reshape(-1)[lines[start:stop][later] + drugs[earlier]])
+            found.append((later[marked] + start, earlier[marked]))
+        later, earlier = map(np.concatenate, zip(*found, strict=True))
+        return later, earlier
 
     def between(self, table: Severities) -> Severities:
         """The table's entry for each of `pairs`."""

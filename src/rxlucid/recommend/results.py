@@ -65,3 +65,15 @@ class Recommendation:
     def needs_attention(self) -> bool:
         """What `--strict` exits with 1 for: a finding, or something that was not checked."""
         return bool(self.status != "ok" or self.withheld or self.alerts or self.unchecked)
+
+
+class JsonLines(bytes):
+    """What `recommend --json` prints for some patients."""
+
+    needs_attention: bool  # Whether any of them does.
+
+    @classmethod
+    def of(cls, answers: list[Recommendation]) -> "JsonLines":
+        lines = cls(b"\n".join([*(one.to_json() for one in answers), b""]))
+        lines.needs_attention = any(one.needs_attention for one in answers)
+        return lines

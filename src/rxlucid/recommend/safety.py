@@ -2,10 +2,21 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
-from rxlucid.core.ragged import Flags, Ints, distinct, members, starts_run
+from rxlucid.core.ragged import (
+    Flags,
+    Ints,
+    distinct,
+    grouped,
+    members,
+    numbered,
+    offsets_by,
+    offsets_of,
+    starts_run,
+)
 from rxlucid.drugs.alerts import Alert, Severity, Unchecked
 from rxlucid.recommend.decoding import Lists, survivors
 from rxlucid.recommend.patient_charts import Charts, Role
@@ -67,33 +78,33 @@ class Review:
         self.kept: Flags = self._stands[self._is_recommended]  # For each drug of `lists`.
 
     def _pair_hits(self, least_rank: int) -> _Hits:
-        ranks, texts = self._judge.worst_ranks, self._charts.drug_texts
-        later, earlier = self._entries.pairs
-        one, other, known = self._entries.drugs[later], self._entries.drugs[earlier], len(ranks)
-        foreign = np.maximum(one, other) >= known
-        near = np.flatnonzero(foreign | (ranks.take(one * known + other, mode="clip") >= least_rank))
-        if foreign.any():
+        marks, texts = self._judge.worth_a_look(least_rank), self._charts.drug_texts
+        later, earlier = self._entries.marked_pairs(marks)
+        one, other = self._entries.drugs[later], self._entries.drugs[earlier]
+        keys = np.minimum(one, other) * len(texts) + np.maximum(one, other)
+        if (foreign := np.maximum(one, other) >= len(marks) - 1).any():
             # A recommended drug that the patient has under another name is one drug, and no duplicate.
-            suspects = near[foreign[near] & self._is_recommended[later[near]]]
+            suspects = np.flatnonzero(foreign & self._is_recommended[later])
             pairs = zip(one[suspects].tolist(), other[suspects].tolist(), strict=True)
             same = [self._judge.stands_for(texts[own]) == (drug,) for drug, own in pairs]
-            near = np.setdiff1d(near, suspects[np.array(same, dtype=bool)])
-        keys = np.minimum(one[near], other[near]) * len(texts) + np.maximum(one[near], other[near])
-        pairs_seen = distinct(keys)
+            later, earlier, keys = (
+                np.delete(side, suspects[np.array(same, bool)]) for side in (later, earlier, keys)
+            )
+        pairs_seen, which = numbered(keys, len(texts) ** 2)
         firsts, seconds = ([texts[n] for n in side.tolist()] for side in np.divmod(pairs_seen, len(texts)))
         verdicts = list(map(self._judge.on_pair, map(min, firsts, seconds), map(max, firsts, seconds)))
-        return _Hits(later[near], earlier[near], np.searchsorted(pairs_seen, keys), verdicts)
+        return _Hits(later, earlier, which, verdicts)
 
     def _allergy_hits(self) -> _Hits:
         charts, size = self._charts, len(self._charts.drug_texts)
         entry, place = members(charts.allergies.offsets, self._patients[self._entries.rows])
         keys = charts.allergies.items[place] * size + self._entries.drugs[entry]
-        pairs_seen = distinct(keys)
+        pairs_seen, which = numbered(keys, len(charts.allergy_texts) * size)
         verdicts = [
             self._judge.on_allergy(charts.allergy_texts[key // size], charts.drug_texts[key % size])
             for key in pairs_seen.tolist()
         ]
-        return _Hits(entry, entry, np.searchsorted(pairs_seen, keys), verdicts)
+        return _Hits(entry, entry, which, verdicts)
 
     def causes(self) -> list[str]:
         """Why each drug of `lists` that is not kept was withheld."""
@@ -125,31 +136,42 @@ class Review:
         return shown
 
     def alerts(self) -> list[list[Alert]]:
-        """For each row, worst first. Two drugs that are only possibly active raise nothing between them."""
+        """For each row, worst first."""
+        said: list[Ranked] = []
+        found = [self._raised(hits, said) for hits in (self._reactions, self._pairs) if len(hits.which)]
+        if not said:
+            return [[] for _ in self._patients]
+        rows, numbers, in_doubt = map(np.concatenate, zip(*found, strict=True))
+        places, alerts = zip(*said, strict=True)
+        ranks = {place: rank for rank, place in enumerate(sorted(set(places)))}
+        keys = rows * len(ranks) + np.fromiter(map(ranks.get, places), np.int64)[numbers]
+        # Two spellings of one drug raise the same alert; the surer is kept.
+        order = np.argsort(keys * 2 + in_doubt, kind="stable")
+        order = order[starts_run(keys[order])]
+        chosen = np.fromiter(alerts, dtype=object)[numbers[order]].tolist()
+        return grouped(chosen, offsets_by(rows[order], len(self._patients)))
+
+    def _raised(self, hits: _Hits, said: list[Ranked]) -> tuple[Ints, Ints, Flags]:
+        """Each alert's row, its place in `said`, and whether it rests on a drug that is only possibly active.
+
+        Two such drugs raise nothing between them.
+        """
         unsure, texts = self._roles == Role.POSSIBLY_ACTIVE, self._charts.drug_texts
-        found: list[list[Ranked]] = [[] for _ in self._patients]
-        for hits in (self._reactions, self._pairs):
-            later, earlier = hits.later, hits.earlier
-            wanted = (
-                self._shown[later]
-                & self._shown[earlier]
-                & ~(unsure[later] & unsure[earlier] & (later != earlier))
-            )
-            wanted &= np.array([bool(verdict.ranked) for verdict in hits.verdicts], dtype=bool)[hits.which]
-            later, earlier = later[wanted], earlier[wanted]
-            doubted = np.where(
-                unsure[later] | unsure[earlier],
-                self._entries.drugs[np.where(unsure[later], later, earlier)],
-                -1,
-            )
-            columns = (self._entries.rows[later], hits.which[wanted], doubted)
-            for row, which, drug in zip(*(column.tolist() for column in columns), strict=True):
-                if drug < 0:
-                    found[row] += hits.verdicts[which].ranked
-                else:
-                    found[row][:0] = hits.verdicts[which].doubting(texts[drug])
-        # Two spellings of one drug raise the same alert; the dictionary keeps the last, which is the surer.
-        return [[alert for _, alert in sorted(dict(one).items())] if one else [] for one in found]
+        later, earlier = hits.later, hits.earlier
+        wanted = self._shown[later] & self._shown[earlier]
+        wanted = np.flatnonzero(wanted & ~(unsure[later] & unsure[earlier] & (later != earlier)))
+        later, earlier = later[wanted], earlier[wanted]
+        in_doubt = unsure[later] | unsure[earlier]
+        doubted = np.where(in_doubt, self._entries.drugs[np.where(unsure[later], later, earlier)], len(texts))
+        size = len(texts) + 1
+        cases, case = numbered(hits.which[wanted] * size + doubted, len(hits.verdicts) * size)
+        wordings = [
+            hits.verdicts[which].doubting(texts[drug]) if drug < len(texts) else hits.verdicts[which].ranked
+            for which, drug in zip(*(side.tolist() for side in np.divmod(cases, size)), strict=True)
+        ]
+        hit, numbers = members(offsets_of(np.fromiter(map(len, wordings), np.int64)) + len(said), case)
+        said += chain.from_iterable(wordings)
+        return self._entries.rows[later[hit]], numbers, in_doubt[hit]
 
     def unchecked(self) -> list[list[Unchecked]]:
         screen, charts = self._judge.screen, self._charts

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
+from rxlucid.core.ragged import Flags
 from rxlucid.drugs.alerts import GRADES, Alert, Severity
 from rxlucid.drugs.duplicates import duplicate_keys
 from rxlucid.drugs.screen import Screen
@@ -49,12 +50,17 @@ class Judge:
 
     def __init__(self, model: TrainedModel, min_severity: str | None = None) -> None:
         self.screen, self._model = Screen(min_severity=min_severity), model
+        self.worth_a_look = cache(self._worth_a_look)
         self.on_pair = lru_cache(maxsize=2**17)(self._on_pair)
         self.on_allergy = lru_cache(maxsize=2**17)(self._on_allergy)
 
+    def _worth_a_look(self, least_rank: int) -> Flags:
+        """The pairs that could raise so bad an alert. A last row and column stand for any other drug."""
+        return np.pad(self.worst_ranks >= least_rank, (0, 1), constant_values=True)
+
     @cached_property
     def worst_ranks(self) -> Severities:
-        """A bound on the rank of any alert between two of the model's drugs: most pairs need no look."""
+        """A bound on the rank of any alert between two of the model's drugs."""
         drugs = self._model.vocabulary.drugs
         ranks = np.maximum(self.screen.severity_matrix(drugs), self._own_ranks)
         alike: dict[str, list[int]] = {}

@@ -7,14 +7,19 @@ negative for drugs that displace each other, such as two statins.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from rxlucid.core.ragged import members, offsets_by
+from rxlucid.core.ragged import Ints, members, offsets_by
+from rxlucid.learning.on_demand import HOST_BYTES, OnDemand
+from rxlucid.learning.ranks import summed
 from rxlucid.recommend.coded import CodedCohort
+from rxlucid.recommend.vocabulary import Vocabulary
 
 ROUNDS = 3
 PRIOR_VISITS = 20  # How strongly a rare code's rates are drawn to those of its ICD category.
@@ -22,79 +27,107 @@ PRIOR_PAIRS = 10  # How strongly a rare pair of drugs is drawn to "no effect".
 LEAK, FLOOR, UNIT = 0.02, 0.05, 0.1  # Each as a share of the drug's overall rate.
 
 
-class _Part:
-    """The scored visits of some patients, with every way in which a finding could explain a prescription."""
+class Associations:
+    """A [term, drug] table that many batches share. Drugs' rows: co-occurrence, findings' indications."""
 
-    def __init__(self, cohort: CodedCohort) -> None:
-        vocabulary, visits = cohort.vocabulary, cohort.scored_visits
+    def __init__(self, table: Tensor) -> None:
+        self.table = table
+
+
+@dataclass(frozen=True)
+class _Visits:
+    """The findings and the prescriptions of some visits."""
+
+    findings: Tensor
+    offsets: Ints
+    rows: Ints
+    drugs: Tensor
+
+    @classmethod
+    def of(cls, cohort: CodedCohort, visits: Ints) -> "_Visits":
         row, place = members(cohort.code_offsets, visits)
         code = cohort.codes[place]
-        is_finding = (code >= vocabulary.drug_count) & (code < vocabulary.first_demographic)
-        findings, offsets = code[is_finding], offsets_by(row[is_finding], len(visits))
-        rows, drugs = cohort.prescribed(visits)
-        prescription, finding = members(offsets, rows)
-        self.visit_count = len(visits)
-        self.findings, self.offsets = torch.from_numpy(findings), torch.from_numpy(offsets[:-1])
-        self.rows, self.drugs = torch.from_numpy(rows), torch.from_numpy(drugs)
-        self.prescription = torch.from_numpy(prescription.astype(np.int32))
-        self.cell = torch.from_numpy(findings[finding] * vocabulary.drug_count + drugs[prescription])
+        is_drug = code < cohort.vocabulary.drug_count
+        is_finding = ~is_drug & (code < cohort.vocabulary.first_demographic)
+        offsets = offsets_by(row[is_finding], len(visits))
+        return cls(torch.from_numpy(code[is_finding]), offsets, row[is_drug], torch.from_numpy(code[is_drug]))
 
     def add_credit(self, credit: Tensor, rates: Tensor, leak: Tensor) -> None:
-        rate = rates.view(-1).index_select(0, self.cell)
-        total = leak[self.drugs].index_add_(0, self.prescription, rate)
-        credit.view(-1).index_add_(0, self.cell, rate / total.index_select(0, self.prescription))
+        """Share each prescription out between the findings that could explain it."""
+        prescription, finding = map(torch.from_numpy, members(self.offsets, self.rows))
+        cell = (self.findings * len(leak)).index_select(0, finding) + self.drugs.index_select(0, prescription)
+        rate = rates.view(-1).index_select(0, cell)
+        total = leak[self.drugs].index_add_(0, prescription, rate)
+        credit.view(-1).index_add_(0, cell, rate / total.index_select(0, prescription))
 
     def add_pairs(self, observed: Tensor, expected: Tensor, rates: Tensor, leak: Tensor) -> None:
-        chance = (embedding_bag(self.findings, rates, self.offsets, mode="sum") + leak).clamp_(max=1)
-        given = torch.zeros_like(chance).index_put_((self.rows, self.drugs), torch.ones(()))
-        order = self.drugs.argsort(stable=True)
-        by_drug = torch.searchsorted(self.drugs[order], torch.arange(len(leak)))
-        observed += embedding_bag(self.rows[order], given, by_drug, mode="sum")
-        expected += embedding_bag(self.rows[order], chance, by_drug, mode="sum")
+        rows, starts = torch.from_numpy(self.rows), torch.from_numpy(self.offsets[:-1])
+        chance = (embedding_bag(self.findings, rates, starts, mode="sum") + leak).clamp_(max=1)
+        given = torch.zeros_like(chance).index_put_((rows, self.drugs), torch.ones(()))
+        drugs, order = self.drugs.sort(stable=True)
+        present, counts = drugs.unique_consecutive(return_counts=True)
+        for sums, by_row in ((observed, given), (expected, chance)):
+            sums.index_add_(
+                0, present, embedding_bag(rows[order], by_row, counts.cumsum(0) - counts, mode="sum")
+            )
 
 
-def count_associations(folds: Sequence[Sequence[CodedCohort]]) -> tuple[Tensor, list[Tensor], Tensor]:
-    """The [term, drug] table from all folds, one from all but each fold, and each drug's overall rate.
+class _Smoother:
+    """Turns credit into rates. It works in place, since a table can be hundreds of megabytes."""
 
-    A drug's row holds co-occurrence and a finding's row indications. The network trains on each fold with the
-    table of the others, and so learns how far to trust the table on patients who were not counted in it.
+    def __init__(self, vocabulary: Vocabulary, overall: Tensor) -> None:
+        self.categories, self.group = torch.from_numpy(vocabulary.categories).unique(return_inverse=True)
+        self.floor = PRIOR_VISITS * FLOOR * overall
+
+    def rates(self, credit: Tensor, visits: Tensor) -> Tensor:
+        pooled = self.floor.repeat(len(self.categories), 1).index_add_(0, self.group, credit)
+        pooled /= torch.full_like(pooled[:, :1], PRIOR_VISITS).index_add_(0, self.group, visits)
+        for block, group, seen in zip(*(one.split(256) for one in (credit, self.group, visits)), strict=True):
+            block.add_(pooled.index_select(0, group), alpha=PRIOR_VISITS).div_(seen + PRIOR_VISITS)
+        return credit.index_copy_(0, self.categories, pooled)
+
+
+def count_associations(
+    train: CodedCohort, folds: Sequence[Sequence[Ints]]
+) -> tuple[Tensor, list[Tensor], Tensor]:
+    """The table from all folds of visits, one from all but each fold, and each drug's overall rate.
+
+    The network trains on each fold with the table of the others, and so learns how far to trust the table on
+    patients who were not counted in it.
     """
-    vocabulary = folds[0][0].vocabulary
-    terms, drugs, category = len(vocabulary), vocabulary.drug_count, torch.from_numpy(vocabulary.categories)
-    parts = [[_Part(cohort) for cohort in fold] for fold in folds]
-    every_part = [part for fold in parts for part in fold]
-    prescribed = torch.cat([part.drugs for part in every_part]).bincount(minlength=drugs)
-    overall = (prescribed + 0.5) / (sum(part.visit_count for part in every_part) + 1)
-    seen = torch.stack([torch.cat([p.findings for p in fold]).bincount(minlength=terms) for fold in parts])
-    seen = seen[:, :, None].float()
-    is_category = (category == torch.arange(terms))[:, None]
-
-    def rates_from(credit: Tensor, visits: Tensor) -> Tensor:
-        pooled_credit = (PRIOR_VISITS * FLOOR * overall).repeat(terms, 1).index_add_(0, category, credit)
-        pooled_visits = torch.full_like(visits, PRIOR_VISITS).index_add_(0, category, visits)
-        pooled = pooled_credit.div_(pooled_visits).index_select(0, category)
-        return torch.where(
-            is_category, pooled, credit.add(pooled, alpha=PRIOR_VISITS).div_(visits + PRIOR_VISITS)
-        )
-
-    def rates_without(fold: int) -> Tensor:
-        return rates_from((total - credit[fold]).clamp_(min=0), seen.sum(0) - seen[fold])
-
-    credit = seen * overall * 0.2
-    total = credit.sum(0)
-    for _ in range(ROUNDS):
-        for fold, fold_parts in enumerate(parts):
-            rates = rates_without(fold)
-            total -= credit[fold]
-            credit[fold] = 0
-            for part in fold_parts:
-                part.add_credit(credit[fold], rates, LEAK * overall)
-            total += credit[fold]
-
-    tables = [rates_without(fold) for fold in range(len(folds))]
-    observed, expected = torch.zeros(2, len(folds), drugs, drugs)
+    vocabulary = train.vocabulary
+    terms, drugs = len(vocabulary), vocabulary.drug_count
+    parts = [OnDemand(fold, partial(_Visits.of, train), HOST_BYTES // len(folds)) for fold in folds]
+    prescribed, sightings = (
+        torch.zeros(drugs, dtype=torch.int64),
+        torch.zeros(len(folds), terms, dtype=torch.int64),
+    )
     for fold, fold_parts in enumerate(parts):
         for part in fold_parts:
+            prescribed += part.drugs.bincount(minlength=drugs)
+            sightings[fold] += part.findings.bincount(minlength=terms)
+    overall = (summed(prescribed) + 0.5) / (summed(np.array([len(train.scored_visits)])).item() + 1)
+    seen, smoother = summed(sightings)[:, :, None].float(), _Smoother(vocabulary, overall)
+
+    credits = [one * overall * 0.2 for one in seen]
+    total, rates = seen.sum(0) * overall * 0.2, torch.empty(terms, drugs)
+    for _ in range(ROUNDS):
+        for credit, own, fold_parts in zip(credits, seen, parts, strict=True):
+            total -= credit
+            smoother.rates(torch.clamp(total, min=0, out=rates), seen.sum(0) - own)
+            credit.zero_()
+            for part in fold_parts:
+                part.add_credit(credit, rates, LEAK * overall)
+            total += summed(credit)
+    del rates
+
+    observed, expected = torch.zeros(2, len(folds), drugs, drugs)
+    tables = []
+    for fold, credit in enumerate(credits):
+        tables.append(
+            smoother.rates(torch.sub(total, credit, out=credit).clamp_(min=0), seen.sum(0) - seen[fold])
+        )
+        for part in parts[fold]:
             part.add_pairs(observed[fold], expected[fold], tables[fold], LEAK * overall)
 
     def finished(rates: Tensor, together: Tensor, explained: Tensor) -> Tensor:
@@ -103,8 +136,8 @@ def count_associations(folds: Sequence[Sequence[CodedCohort]]) -> tuple[Tensor, 
         rates[vocabulary.first_demographic :] = 0
         return rates
 
-    together, explained = observed.sum(0), expected.sum(0)
+    together, explained = summed(observed).sum(0), summed(expected).sum(0)
     held_out = [
         finished(table, together - observed[k], explained - expected[k]) for k, table in enumerate(tables)
     ]
-    return finished(rates_from(total, seen.sum(0)), together, explained), held_out, overall
+    return finished(smoother.rates(total, seen.sum(0)), together, explained), held_out, overall

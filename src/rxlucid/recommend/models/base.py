@@ -3,6 +3,7 @@
 import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
@@ -12,8 +13,10 @@ from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from rxlucid.core.errors import InputError
-from rxlucid.core.ragged import Floats, Ints
+from rxlucid.core.ragged import Ints, concatenated
 from rxlucid.learning.loop import Schedule
+from rxlucid.learning.on_demand import Batches
+from rxlucid.learning.ranks import own_share
 from rxlucid.recommend.coded import CodedCohort
 from rxlucid.recommend.models.operations import Prescribed, cross_entropy
 from rxlucid.recommend.vocabulary import Vocabulary
@@ -58,16 +61,14 @@ class Evidence:
     """The terms of some logits: with its drug's baseline, the contributions of a pair add up to its logit."""
 
     pair: Ints  # Which of the (row, drug) pairs that were asked about.
-    source: Ints  # A position in Source.
+    source: np.ndarray  # A position in Source.
     term: Ints
-    visit: Ints  # Counted from the patient's first.
-    contribution: Floats
+    visit: np.ndarray  # Counted from the patient's first.
+    contribution: np.ndarray
 
     @classmethod
     def joined(cls, parts: Sequence["Evidence"]) -> "Evidence":
-        return cls(
-            *(np.concatenate(column) for column in zip(*(vars(part).values() for part in parts), strict=True))
-        )
+        return concatenated(parts)
 
 
 Explainer = Callable[[Ints, Ints], Evidence]  # Rows and drugs to the terms of their logits.
@@ -80,6 +81,8 @@ class Network(nn.Module, ABC, Generic[S, B]):
     parts: ClassVar[tuple[str, ...]] = ()  # What `Settings.without` can name.
     uses_categories: ClassVar[bool] = False
     selected_by: ClassVar[Literal["cross_entropy", "pr_auc", "jaccard"]] = "pr_auc"
+    # Large buffers that a row only sums some lines of. Single precision gives those the same in any batch.
+    row_tables: ClassVar[tuple[str, ...]] = ()
     anchor: Tensor  # Has the device and precision of the weights.
 
     def __init__(self, vocabulary: Vocabulary, settings: S) -> None:
@@ -98,12 +101,25 @@ class Network(nn.Module, ABC, Generic[S, B]):
         """The published rule for a list. Without one, a model is calibrated and its decoding is tuned."""
         return 0.5
 
+    @property
+    def patients_a_step(self) -> int:
+        """In this process: the ranks of a distributed training make up one batch between them."""
+        return -(-self.settings.batch_size // own_share().count)
+
+    def in_double_precision(self) -> Self:
+        """A copy, which shares the vocabulary and the row tables."""
+        left_out = {id(self.get_buffer(name)): torch.zeros(()) for name in self.row_tables}
+        copy = deepcopy(self, {id(self.vocabulary): self.vocabulary} | left_out).double()
+        for name in self.row_tables:
+            setattr(copy, name, self.get_buffer(name))
+        return copy
+
     def schedule(self, steps_per_epoch: int) -> Schedule:
         patience = max(5, 200 // steps_per_epoch)
         return Schedule(self.settings.epochs, self.settings.learning_rate, patience=patience)
 
     @abstractmethod
-    def prepare(self, train: CodedCohort, interactions: Tensor, random: np.random.Generator) -> list[B]:
+    def prepare(self, train: CodedCohort, interactions: Tensor, random: np.random.Generator) -> Batches[B]:
         """Take in the training patients and the weighted interaction graph; give the batches of an epoch."""
 
     @abstractmethod
