@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Literal
@@ -13,14 +15,16 @@ from rxlucid.core.files import PathLike, file_kind, require_other_file, write_by
 from rxlucid.core.memory import collector_paused
 from rxlucid.learning.loop import Progress
 from rxlucid.learning.model_folder import check_destination
+from rxlucid.learning.ranks import joined, own_share
+from rxlucid.learning.runtime import Acceleration
 from rxlucid.recommend.answers import Answerer
 from rxlucid.recommend.bundle import ModelCard, TrainedModel
-from rxlucid.recommend.evaluation import evaluate_model, in_input_order
+from rxlucid.recommend.evaluation import evaluate_model
 from rxlucid.recommend.metrics import Evaluation
 from rxlucid.recommend.results import JsonLines, Recommendation
 from rxlucid.recommend.training import TrainingOptions, train_model
 from rxlucid.records.cohort import Cohort
-from rxlucid.records.readers.patients import Patients, read_cohort, read_in_parts
+from rxlucid.records.readers.patients import Patients, read_cohort, read_in_parts, read_share
 from rxlucid.records.splits import SPLITS, divide
 
 ReasonCount = int | Literal["all"]
@@ -94,19 +98,32 @@ def train(
     device: str = "cpu",
     interactions: PathLike | None = None,
     max_ddi_rate: float | None = None,
+    mixed_precision: bool = False,
+    compiled: bool = False,
+    distributed: bool = False,
     watch: Callable[[Progress], None] | None = None,
 ) -> Recommender:
-    """Train a model. With `output` it is saved there, and the same call resumes a killed one."""
+    """Train a model. With `output` it is saved there, and the same call resumes a killed one.
+
+    With `distributed`, every process of a `torchrun` makes this call, and the first saves the model.
+    """
+    acceleration = Acceleration(mixed_precision, compiled)
     options = TrainingOptions(
-        model, preset, epochs, batch_size, seed, threads, device, interactions, max_ddi_rate
+        model, preset, epochs, batch_size, seed, threads, device, interactions, max_ddi_rate, acceleration
     )
     checkpoint = None
     if output is not None:
         check_destination(output)
         checkpoint = Path(f"{Path(output).resolve()}.checkpoint")
-    division = divide(read_cohort(cohort), None if valid is None else read_cohort(valid), splits)
-    trained = train_model(division, options, checkpoint, watch)
-    if output is not None and checkpoint:
+    with joined(device) if distributed else nullcontext(device) as own_device:
+        share = own_share()
+        if share.count > 1 and any(isinstance(one, str) and one == "-" for one in (cohort, valid)):
+            raise InputError("several processes cannot share standard input", fix="Give a file.")
+        division = divide(
+            read_share(cohort, share), None if valid is None else read_share(valid, share), splits, share
+        )
+        trained = train_model(division, replace(options, device=own_device), checkpoint, watch)
+    if output is not None and checkpoint and share.rank == 0:
         trained.save(output)
         checkpoint.unlink(missing_ok=True)
     return Recommender(trained)
@@ -127,11 +144,9 @@ def evaluate(
     parts: list[pl.DataFrame] | None = None if predictions is None else []
     evaluation = evaluate_model(trained, patients, split=split, seed=seed, predictions=parts)
     if predictions is not None and parts:
-        table = in_input_order(patients, parts)
+        table = pl.concat(parts)
         with write_bytes(predictions) as stream:
-            table.write_parquet(stream) if file_kind(predictions) == ".parquet" else table.write_ndjson(
-                stream
-            )
+            (table.write_parquet if file_kind(predictions) == ".parquet" else table.write_ndjson)(stream)
     return evaluation
 
 

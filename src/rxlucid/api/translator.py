@@ -34,6 +34,7 @@ from rxlucid.directions.translate.training import Corpus, Run, train_translator
 from rxlucid.directions.translate.translator import Translator, load_translator
 from rxlucid.learning.loop import Progress
 from rxlucid.learning.model_folder import CARD, check_destination
+from rxlucid.learning.runtime import Acceleration
 
 __all__ = [
     "Evaluation",
@@ -71,6 +72,8 @@ def train(
     normalise: bool | None = None,
     device: str = "cpu",
     threads: int | None = None,
+    mixed_precision: bool = False,
+    compiled: bool = False,
     watch: Callable[[Progress], None] | None = None,
     **settings: Any,
 ) -> Translator:
@@ -85,7 +88,8 @@ def train(
             load_translator(output)  # Another kind of model is never written over.
         checkpoints = Path(f"{Path(output).resolve()}.checkpoints")
     corpus = Corpus(read_pairs(pairs, columns), _locale(locale))
-    translator = train_translator(corpus, chosen, Run(device, threads, checkpoints, watch), normalise)
+    run = Run(device, threads, checkpoints, watch, Acceleration(mixed_precision, compiled))
+    translator = train_translator(corpus, chosen, run, normalise)
     if output is not None and checkpoints:
         translator.save(output)
         shutil.rmtree(checkpoints, ignore_errors=True)

@@ -25,6 +25,8 @@ InteractionsOption = Annotated[
     typer.Option(metavar="FILE", help="Interacting pairs to train with, in place of the built-in."),
 ]
 DeviceOption = Annotated[str, typer.Option(help="cpu, cuda, cuda:1 ...")]
+MixedPrecisionFlag = Annotated[bool, typer.Option("--mixed-precision", help="Multiply matrices in bfloat16.")]
+CompileFlag = Annotated[bool, typer.Option("--compile", help="Compile the training step first.")]
 ThreadsOption = Annotated[
     int | None, typer.Option(min=1, max=1024, help="CPU threads; all cores by default.")
 ]

@@ -2,16 +2,21 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import torch
 from pydantic import BaseModel
 from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from rxlucid.learning.checkpoint import Checkpoint, Tensors
+from rxlucid.learning.on_demand import Batches
 from rxlucid.learning.optimizer import AdamW
+from rxlucid.learning.ranks import copy_from_first, own_share
+from rxlucid.learning.runtime import Acceleration
 
 Batch = TypeVar("Batch")
 
@@ -41,8 +46,27 @@ class Progress(BaseModel):
     seconds: float = 0.0  # In training steps; validation is left out.
 
 
+class _Objective(nn.Module, Generic[Batch]):
+    """The loss as a module's output, which is what DistributedDataParallel watches."""
+
+    def __init__(
+        self, network: nn.Module, loss: Callable[[Batch], Tensor], acceleration: Acceleration
+    ) -> None:
+        super().__init__()
+        self.network, self.mixed = network, acceleration.mixed_precision
+        self.device_type = next(network.parameters()).device.type
+        self.loss = torch.compile(loss, dynamic=True) if acceleration.compiled else loss
+
+    def forward(self, batch: Batch) -> Tensor:
+        with torch.autocast(self.device_type, torch.bfloat16) if self.mixed else nullcontext():
+            return self.loss(batch)
+
+
 class Trainer(Generic[Batch]):
-    """Trains `network` in place and leaves it with the weights of its best epoch."""
+    """Trains `network` in place and leaves it with the weights of its best epoch.
+
+    Ranks have batches of their own and share their gradients; `validation_error` must be the same for all.
+    """
 
     CLEAR_GAIN = 3e-4  # As a share of the validation error.
 
@@ -52,9 +76,15 @@ class Trainer(Generic[Batch]):
         schedule: Schedule,
         loss: Callable[[Batch], Tensor],
         validation_error: Callable[[], float],
+        acceleration: Acceleration,
     ) -> None:
-        self.network, self.schedule = network, schedule
-        self.loss, self.validation_error = loss, validation_error
+        self.network, self.schedule, self.validation_error = network, schedule, validation_error
+        self.loss: nn.Module = _Objective(network, loss, acceleration)
+        if own_share().count > 1:
+            # The buffers are large, and every rank has counted the same into them.
+            self.loss = DistributedDataParallel(
+                self.loss, broadcast_buffers=False, init_sync=False, find_unused_parameters=True
+            )
         self.weights: Tensors = dict(network.named_parameters())
         self.average, self.best = _copied(self.weights), _copied(self.weights)
         self.progress = Progress(max_epochs=schedule.epochs)
@@ -67,15 +97,19 @@ class Trainer(Generic[Batch]):
 
     def run(
         self,
-        batches: Sequence[Batch],
+        batches: Batches[Batch],
         seed: int,
         checkpoint: Checkpoint | None = None,
         watch: Callable[[Progress], None] | None = None,
     ) -> Progress:
+        share, steps = own_share(), steps_an_epoch(batches)
+        checkpoint = checkpoint if share.rank == 0 else None
         if checkpoint:
             self._resume(checkpoint)
+        copy_from_first(tensor for group in self.state.values() for tensor in group.values())
+        self.progress = Progress(**share.gather_json(self.progress.model_dump())[0])
         while not self._finished():
-            self._train_epoch(batches, seed, watch)
+            self._train_epoch(batches, steps, seed, watch)
             self._validate()
             if checkpoint:
                 checkpoint.save(self.state, self.progress.model_dump_json())
@@ -88,20 +122,20 @@ class Trainer(Generic[Batch]):
         return self.progress.epochs >= self.schedule.epochs or stalled >= (self.schedule.patience or math.inf)
 
     def _train_epoch(
-        self, batches: Sequence[Batch], seed: int, watch: Callable[[Progress], None] | None
+        self, batches: Batches[Batch], steps: int, seed: int, watch: Callable[[Progress], None] | None
     ) -> None:
         started, progress = time.perf_counter(), self.progress
         torch.manual_seed(seed * 100_003 + progress.epochs)  # So that a resumed run needs no random state.
         self.network.train()
-        for done, index in enumerate(torch.randperm(len(batches)).tolist(), start=1):
-            torch.autograd.backward(self.loss(batches[index]))
-            self._step((progress.epochs + (done - 0.5) / len(batches)) / self.schedule.epochs)
+        for done, index in enumerate(torch.randperm(steps).tolist(), start=1):
+            torch.autograd.backward(self.loss(batches[index % len(batches)]))
+            self._step((progress.epochs + (done - 0.5) / steps) / self.schedule.epochs)
             # Early on the average follows the weights closely, so that it forgets the random start.
-            pull = max(1 - self.schedule.averaging, 4 / (progress.epochs * len(batches) + done + 3))
+            pull = max(1 - self.schedule.averaging, 4 / (progress.epochs * steps + done + 3))
             with torch.no_grad():
                 torch._foreach_lerp_(list(self.average.values()), list(self.weights.values()), pull)
             if watch:
-                progress.share_of_epoch = done / len(batches)
+                progress.share_of_epoch = done / steps
                 watch(progress)
         next(iter(self.average.values())).sum().item()  # Waits for a GPU, so that the time is true.
         progress.epochs += 1
@@ -138,6 +172,11 @@ class Trainer(Generic[Batch]):
             _assign(tensors, groups[name])
         self.progress = Progress.model_validate_json(progress)
         self.progress.resumed_from = self.progress.epochs
+
+
+def steps_an_epoch(batches: Batches[object]) -> int:
+    """Ranks step together, so one with fewer batches takes some twice."""
+    return int(max(own_share().gather_json(len(batches))))
 
 
 def _copied(tensors: Tensors) -> Tensors:

@@ -49,6 +49,10 @@ def summed(numbers: Numbers) -> Numbers:
     return numbers
 
 
+def total(count: int) -> int:
+    return int(summed(np.array([count], dtype=np.int64))[0])
+
+
 def copy_from_first(tensors: Iterable[Tensor]) -> None:
     if own_share().count > 1:
         for tensor in tensors:

@@ -2,10 +2,19 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 import torch
 
 from rxlucid.core.errors import InputError
+
+
+@dataclass(frozen=True)
+class Acceleration:
+    """Ways to a faster step that pay on some hardware only. Weights and validation keep full precision."""
+
+    mixed_precision: bool = False  # bfloat16, which needs no scaling of the loss.
+    compiled: bool = False
 
 
 def find_device(name: str) -> torch.device:

@@ -32,7 +32,9 @@ class Answerer:
         # In single precision the last printed digit would depend on who else is in the batch.
         self._network = model.network.in_double_precision().eval()
         self._explaining = self._network if isinstance(self._network, Explainable) else None
-        baselines = self._explaining and model.card.calibration.apply(self._explaining.baseline).numpy()
+        baselines = (
+            model.card.calibration.apply(self._explaining.baseline).numpy() if self._explaining else None
+        )
         self._writer = MedicationWriter(model.vocabulary, baselines)
 
     def answer(self, cohort: Cohort, reasons: int | None) -> Iterator[Recommendation]:
@@ -84,7 +86,8 @@ class Answerer:
     def _own_lists(self, coded: CodedCohort, limit: int | None) -> tuple[Ints, Medications]:
         """Each drug of the model's lists, and whose it is."""
         card, whole, real = self.model.card, np.zeros(0, dtype=np.int64), np.zeros(0)
-        parts, reasons = [(whole, whole, real, real, np.zeros(0, dtype=bool))], []
+        parts = [(whole, whole, real, real, np.zeros(0, dtype=bool))]
+        reasons: list[Reasons] = []
         for batch in self._network.batches(coded, coded.last_visits[coded.informed[coded.last_visits]]):
             raw, explainer = (
                 self._explaining.explain(batch) if self._explaining else (self._network(batch), None)

@@ -22,7 +22,7 @@ from rxlucid.recommend.models import model_named
 from rxlucid.recommend.models.base import Network
 from rxlucid.recommend.vocabulary import Term, Vocabulary
 from rxlucid.records.cohort import Cohort
-from rxlucid.records.splits import Labels, id_hashes
+from rxlucid.records.splits import Hashes, Labels, id_hashes
 
 _INTERACTIONS = "interaction_severities"
 
@@ -44,21 +44,20 @@ class SplitRecord(BaseModel):
     labels: str = Field(pattern=r"^[012]+$")  # A digit a patient, in the order of their id hashes.
 
     @classmethod
-    def of(cls, cohort: Cohort, labels: Labels) -> "SplitRecord":
-        digest, order = _digest_and_order(cohort)
+    def of(cls, hashes: Hashes, labels: Labels) -> "SplitRecord":
+        digest, order = _digest_and_order(hashes)
         return cls(cohort_digest=digest, labels=(labels[order] + ord("0")).tobytes().decode())
 
     def labels_for(self, cohort: Cohort) -> Labels | None:
         """None for any cohort but the one that the model was trained on."""
         if len(cohort) != len(self.labels):
             return None
-        digest, order = _digest_and_order(cohort)
+        digest, order = _digest_and_order(id_hashes(cohort))
         labels: Labels = (np.frombuffer(self.labels.encode(), dtype=np.uint8) - ord("0"))[np.argsort(order)]
         return labels if digest == self.cohort_digest else None
 
 
-def _digest_and_order(cohort: Cohort) -> tuple[str, Ints]:
-    hashes = id_hashes(cohort)
+def _digest_and_order(hashes: Hashes) -> tuple[str, Ints]:
     order = np.argsort(hashes)
     return sha256(hashes[order].tobytes()).hexdigest(), order
 

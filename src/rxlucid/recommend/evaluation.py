@@ -7,6 +7,7 @@ import polars as pl
 
 from rxlucid.core.errors import InputError
 from rxlucid.core.ragged import Floats, Ints
+from rxlucid.learning.ranks import summed, total
 from rxlucid.recommend.bundle import TrainedModel
 from rxlucid.recommend.coded import CodedCohort, Spellings, encode
 from rxlucid.recommend.decoding import Lists
@@ -35,51 +36,70 @@ def evaluate_model(
     predictions: list[pl.DataFrame] | None = None,
 ) -> Evaluation:
     """Answer each visit as `recommend` would with that visit's drugs hidden. No `seed` means no intervals."""
-    spellings = Spellings.of(cohort, model.vocabulary)
-    coded = encode(cohort, model.vocabulary, spellings)
-    visits = coded.scored_visits
-    if not len(visits):
+    scorer = _Scorer(model, predictions)
+    for part in cohort.parts():
+        scorer.add(part)
+    if not scorer.final:
         raise InputError(
             "no visit has medications to compare with", file=cohort.origin, fix="Use `recommend`."
         )
-    judge, charts = Judge(model), Charts(cohort, coded, spellings)
-    own_parts, final_parts, calibration, seconds = [], [], np.zeros((CALIBRATION_BINS, 3)), 0.0
-    started = time.perf_counter()
-    for some, chances in model.probabilities(coded, visits):
-        seconds += time.perf_counter() - started
-        own = model.card.decoding.lists(chances, model.interactions, coded.informed[some])
-        review = Review(judge, charts, coded.patient_of_visit[some], some, own, scoring=True)
-        final = own.only(review.kept)
-        truth = Truth.at(coded, some)
-        shared = {
-            "patient": coded.patient_of_visit[some],
-            "is_first": some == coded.first_visit[some],
-            "pr_auc": truth.average_precision(chances),
-        }
-        own_parts.append(pl.DataFrame(shared | list_scores(own, truth, model.interactions)))
-        same = final is own
-        final_parts.append(
-            own_parts[-1] if same else pl.DataFrame(shared | list_scores(final, truth, model.interactions))
-        )
-        calibration += calibration_sums(chances, truth)
-        if predictions is not None:
-            predictions.append(_predictions(cohort, coded, some, final, chances, final_parts[-1]))
-        started = time.perf_counter()
-
-    scores, has_interactions = pl.concat(final_parts), bool(model.interactions.any())
+    scores, has_interactions, screen = (
+        pl.concat(scorer.final),
+        bool(model.interactions.any()),
+        scorer.judge.screen,
+    )
     return Evaluation(
         **summarise(scores, has_interactions).model_dump(),
         split=split,
-        patients=scores["patient"].n_unique(),
+        patients=total(scores["patient"].n_unique()),
         simulated=model.card.simulated or cohort.is_simulated,
-        unchecked_drugs=[drug for drug in model.vocabulary.drugs if judge.screen.identify(drug).unchecked],
-        calibration_error=calibration_error(calibration),
-        predict_visits_per_s=round(len(visits) / seconds),
+        unchecked_drugs=[drug for drug in model.vocabulary.drugs if screen.identify(drug).unchecked],
+        calibration_error=calibration_error(summed(scorer.calibration)),
+        predict_visits_per_s=round(len(scores) / scorer.seconds),
         first_visits=summarise(scores.filter("is_first"), has_interactions),
         later_visits=summarise(scores.remove("is_first"), has_interactions),
-        before_safety_step=summarise(pl.concat(own_parts), has_interactions),
+        before_safety_step=summarise(pl.concat(scorer.own), has_interactions),
         intervals=None if seed is None else intervals(scores, has_interactions, seed),
     )
+
+
+class _Scorer:
+    """Scores a cohort a part at a time, and keeps a row for each visit."""
+
+    def __init__(self, model: TrainedModel, predictions: list[pl.DataFrame] | None) -> None:
+        self.model, self.judge, self.predictions = model, Judge(model), predictions
+        self.own: list[pl.DataFrame] = []  # Before the safety step.
+        self.final: list[pl.DataFrame] = []
+        self.calibration, self.seconds, self.patients = np.zeros((CALIBRATION_BINS, 3)), 0.0, 0
+
+    def add(self, cohort: Cohort) -> None:
+        model, spellings = self.model, Spellings.of(cohort, self.model.vocabulary)
+        coded = encode(cohort, model.vocabulary, spellings)
+        charts, predictions, started = Charts(cohort, coded, spellings), [], time.perf_counter()
+        for some, chances in model.probabilities(coded, coded.scored_visits):
+            self.seconds += time.perf_counter() - started
+            own = model.card.decoding.lists(chances, model.interactions, coded.informed[some])
+            final = own.only(
+                Review(self.judge, charts, coded.patient_of_visit[some], some, own, scoring=True).kept
+            )
+            truth = Truth.at(coded, some)
+            shared = {
+                "patient": self.patients + coded.patient_of_visit[some],
+                "is_first": some == coded.first_visit[some],
+                "pr_auc": truth.average_precision(chances),
+            }
+            scores = pl.DataFrame(shared | list_scores(own, truth, model.interactions))
+            self.own.append(scores)
+            if final is not own:
+                scores = pl.DataFrame(shared | list_scores(final, truth, model.interactions))
+            self.final.append(scores)
+            self.calibration += calibration_sums(chances, truth)
+            if self.predictions is not None:
+                predictions.append(_predictions(cohort, coded, some, final, chances, scores))
+            started = time.perf_counter()
+        self.patients += len(cohort)
+        if self.predictions is not None and predictions:
+            self.predictions.append(_in_input_order(cohort, predictions))
 
 
 def _predictions(
@@ -98,7 +118,7 @@ def _predictions(
     return joined.with_columns(pl.col("medications", "probabilities").fill_null([]))
 
 
-def in_input_order(cohort: Cohort, predictions: list[pl.DataFrame]) -> pl.DataFrame:
+def _in_input_order(cohort: Cohort, predictions: list[pl.DataFrame]) -> pl.DataFrame:
     """One row a scored visit: what was recommended beside what was prescribed."""
     given = cohort.events.filter(source="medication").group_by(number=pl.col("visit").cast(pl.Int64))
     prescribed = given.agg(prescribed=pl.col("code").cast(pl.String))

@@ -7,6 +7,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from rxlucid.core.ragged import Floats, Ints, members
+from rxlucid.learning.ranks import summed, total
 from rxlucid.recommend.coded import CodedCohort
 from rxlucid.recommend.decoding import Lists, Severities
 
@@ -108,11 +109,13 @@ def _from_sums(sums: dict[str, Floats], has_interactions: bool) -> dict[str, Flo
 
 
 def summarise(scores: pl.DataFrame, has_interactions: bool) -> Figures:
-    if scores.is_empty():
+    """Over the visits of every rank."""
+    if not (visits := total(len(scores))):
         return Figures(visits=0)
-    sums = {column.name: column.to_numpy() for column in scores.with_columns(visits=1).sum()}
+    own = scores.with_columns(visits=1.0).sum()
+    sums = dict(zip(own.columns, summed(np.array(own.row(0)))[:, None], strict=True))
     figures = {name: round(values.item(), 6) for name, values in _from_sums(sums, has_interactions).items()}
-    return Figures(visits=len(scores), **figures)
+    return Figures(visits=visits, **figures)
 
 
 def intervals(scores: pl.DataFrame, has_interactions: bool, seed: int) -> dict[str, tuple[float, float]]:

@@ -158,8 +158,8 @@ class Review:
         """
         unsure, texts = self._roles == Role.POSSIBLY_ACTIVE, self._charts.drug_texts
         later, earlier = hits.later, hits.earlier
-        wanted = self._shown[later] & self._shown[earlier]
-        wanted = np.flatnonzero(wanted & ~(unsure[later] & unsure[earlier] & (later != earlier)))
+        is_shown = self._shown[later] & self._shown[earlier]
+        wanted = np.flatnonzero(is_shown & ~(unsure[later] & unsure[earlier] & (later != earlier)))
         later, earlier = later[wanted], earlier[wanted]
         in_doubt = unsure[later] | unsure[earlier]
         doubted = np.where(in_doubt, self._entries.drugs[np.where(unsure[later], later, earlier)], len(texts))

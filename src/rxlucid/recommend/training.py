@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -16,8 +16,10 @@ from rxlucid import __version__
 from rxlucid.core.errors import InputError
 from rxlucid.core.files import PathLike
 from rxlucid.learning.checkpoint import Checkpoint
-from rxlucid.learning.loop import Progress, Trainer
-from rxlucid.learning.runtime import find_device, training_runtime
+from rxlucid.learning.loop import Progress, Trainer, steps_an_epoch
+from rxlucid.learning.on_demand import Batches, OnDemand, room_on
+from rxlucid.learning.ranks import own_share, total
+from rxlucid.learning.runtime import Acceleration, find_device, training_runtime
 from rxlucid.recommend.bundle import ModelCard, SplitRecord, TrainedModel, TrainingSummary
 from rxlucid.recommend.coded import CodedCohort, encode
 from rxlucid.recommend.decoding import Severities
@@ -47,6 +49,7 @@ class TrainingOptions:
     device: str = "cpu"
     interactions: PathLike | None = None
     max_ddi_rate: float | None = None
+    acceleration: Acceleration = field(default_factory=Acceleration)
 
     def __post_init__(self) -> None:
         for name in ("epochs", "batch_size", "threads"):
@@ -64,33 +67,34 @@ def train_model(
     checkpoint_path: Path | None = None,
     watch: Callable[[Progress], None] | None = None,
 ) -> TrainedModel:
+    """Among ranks, each gives its own share of the patients and all get the same model."""
     device = find_device(options.device)
     with training_runtime(options.seed, options.threads):
         network = _new_network(division.train, options).to(device)
         vocabulary = network.vocabulary
         interactions = interaction_graph(vocabulary, options.interactions)
-        train, valid = encode(division.train, vocabulary), encode(division.valid, vocabulary)
-        _require_prescriptions(train, valid, division)
+        train = _encoded(division.train, vocabulary, "training")
+        valid = _encoded(division.valid, vocabulary, "validation")
+        run = _run_digest(network, options, interactions, train, valid)
+        checkpoint = Checkpoint(checkpoint_path, run) if checkpoint_path else None
 
         started = time.perf_counter()
         examples = _examples(network, train, interactions, options.seed)
-        preparation_seconds = time.perf_counter() - started
+        preparation_seconds, train_visits = time.perf_counter() - started, total(len(train.scored_visits))
         validation = Validation(network, valid, interactions)
-
-        run = _run_digest(network, options, interactions, train, valid)
-        checkpoint = Checkpoint(checkpoint_path, run) if checkpoint_path else None
-        progress = _learn(network, examples, validation, options.seed, checkpoint, watch)
-        del examples
+        progress = _learn(network, examples, validation, options, checkpoint, watch)
+        del examples, train, valid
 
         calibration, decoding = validation.rule(options.max_ddi_rate)
+        del validation
         card = ModelCard(
             model=options.model,
-            simulated=division.whole.is_simulated,
+            simulated=bool(total(division.whole.is_simulated)),
             settings=network.settings.model_dump(mode="json"),
             calibration=calibration,
             decoding=decoding,
             interaction_table=Path(options.interactions).name if options.interactions else None,
-            split=SplitRecord.of(division.whole, division.labels),
+            split=SplitRecord.of(division.all_hashes, division.all_labels),
             usual_icd=vocabulary.usual_icd,
             vocabulary=vocabulary.terms,
         )
@@ -99,14 +103,14 @@ def train_model(
         card.training = TrainingSummary(
             model=options.model,
             seed=options.seed,
-            train_patients=len(division.train),
-            train_visits=len(train.scored_visits),
-            valid_patients=len(division.valid),
-            test_patients=division.test_count,
+            train_patients=division.count("train"),
+            train_visits=train_visits,
+            valid_patients=total(len(division.valid)),
+            test_patients=division.count("test"),
             resumed_from_epoch=progress.resumed_from,
             train_seconds=round(seconds, 2),
             epochs=progress.epochs,
-            train_visits_per_s=round(len(train.scored_visits) * max(progress.epochs, 1) / seconds),
+            train_visits_per_s=round(train_visits * max(progress.epochs, 1) / seconds),
             best_epoch=progress.best_epoch,
             valid=evaluate_model(model, division.valid, split="valid", seed=None),
         )
@@ -115,9 +119,9 @@ def train_model(
 
 def _learn(
     network: Network[Any, Any],
-    examples: list[Example],
+    examples: Batches[Example],
     validation: Validation,
-    seed: int,
+    options: TrainingOptions,
     checkpoint: Checkpoint | None,
     watch: Callable[[Progress], None] | None,
 ) -> Progress:
@@ -127,14 +131,15 @@ def _learn(
     def loss(example: Example) -> Tensor:
         return network.loss(*example, trainer.progress.epochs)
 
-    trainer: Trainer[Example] = Trainer(network, network.schedule(len(examples)), loss, validation.error)
-    return trainer.run(examples, seed, checkpoint, watch)
+    schedule = network.schedule(steps_an_epoch(examples))
+    trainer: Trainer[Example] = Trainer(network, schedule, loss, validation.error, options.acceleration)
+    return trainer.run(examples, options.seed, checkpoint, watch)
 
 
 def _new_network(train: Cohort, options: TrainingOptions) -> Network[Any, Any]:
     kind, without = model_named(options.model)
     has_procedures = train.events.select((pl.col("source") == Source.PROCEDURE.value).any()).item()
-    settings = kind.default_settings(len(train), has_procedures, options.preset)
+    settings = kind.default_settings(total(len(train)), bool(total(has_procedures)), options.preset)
     chosen = {"epochs": options.epochs, "batch_size": options.batch_size, "without": without}
     settings = settings.model_copy(update={name: value for name, value in chosen.items() if value})
     sources = [source for source in settings.sources if source not in without]
@@ -149,25 +154,31 @@ def _new_network(train: Cohort, options: TrainingOptions) -> Network[Any, Any]:
     return kind(vocabulary, settings)
 
 
-def _require_prescriptions(train: CodedCohort, valid: CodedCohort, division: Division) -> None:
-    for name, coded, cohort in (("training", train, division.train), ("validation", valid, division.valid)):
-        if not coded.informed[coded.scored_visits].any():
-            cause = f"no {name} visit has both medications and a known code to predict them from"
-            raise InputError(
-                cause, file=cohort.origin, fix="Give more patients, with diagnoses and medications."
-            )
+def _encoded(cohort: Cohort, vocabulary: Vocabulary, role: str) -> CodedCohort:
+    coded = encode(cohort, vocabulary)
+    if not any(part.informed[part.scored_visits].any() for part in coded.parts()):
+        whose = f" of rank {own_share().rank}" * (own_share().count > 1)
+        cause = f"no {role} visit{whose} has both medications and a known code to predict them from"
+        raise InputError(cause, file=cohort.origin, fix="Give more patients, with diagnoses and medications.")
+    return coded
 
 
 def _examples(
     network: Network[Any, Any], train: CodedCohort, interactions: Severities, seed: int
-) -> list[Example]:
+) -> Batches[Example]:
+    """As many as fit stay on the network's device; the others are built again in each epoch."""
     device = network.anchor.device
-    weights = torch.from_numpy(interactions).to(device) / 4
-    examples = []
-    for batch in network.prepare(train, weights, np.random.default_rng(seed)):
-        given = (torch.from_numpy(side).to(device) for side in train.prescribed(batch.visits))
-        examples.append((batch, Prescribed(*given)))
-    return examples
+    batches = network.prepare(
+        train, torch.from_numpy(interactions).to(device) / 4, np.random.default_rng(seed)
+    )
+
+    def example(number: int) -> Example:
+        batch = batches[number]
+        return batch, Prescribed(
+            *(torch.from_numpy(side).to(device) for side in train.prescribed(batch.visits))
+        )
+
+    return OnDemand(range(len(batches)), example, room_on(device))
 
 
 def _run_digest(
@@ -177,5 +188,5 @@ def _run_digest(
     digest = sha256(repr(described).encode() + interactions.tobytes())
     for cohort in cohorts:
         for column in (cohort.visit_offsets, cohort.code_offsets, cohort.codes, cohort.days, cohort.ages):
-            digest.update(column.tobytes())
-    return digest.hexdigest()
+            digest.update(np.ascontiguousarray(column).data)
+    return sha256(b"".join(own_share().gather(digest.digest()))).hexdigest()

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from rxlucid.core.ragged import Flags, Floats
+from rxlucid.learning.ranks import summed, total
 from rxlucid.recommend.bundle import Calibration
 from rxlucid.recommend.coded import CodedCohort
 from rxlucid.recommend.decoding import Decoding, Severities
@@ -16,7 +17,7 @@ from rxlucid.recommend.metrics import Truth, list_scores
 from rxlucid.recommend.models.base import Network
 from rxlucid.recommend.models.operations import Prescribed, cross_entropy
 
-MAX_CELLS = 20_000_000  # Visits × drugs. A sample of this size settles a few numbers.
+MAX_VISITS, MAX_CELLS = 25_000, 20_000_000  # And × drugs. Such a sample settles a few numbers.
 SET_DECODINGS = tuple(Decoding(miss_weight=weight) for weight in (0.8, 0.6, 1.0, 0.4, 1.3))
 INTERACTION_COSTS = tuple(round(0.004 * 1.35**step, 4) for step in range(20))  # The last one is above 1.
 DEFAULT_RATE_SHARE = 0.85  # Of the interaction rate of the real prescriptions.
@@ -38,30 +39,30 @@ class Outcome(NamedTuple):
 
 
 class Validation:
-    """The validation visits, batched once."""
+    """The validation visits, batched once. Ranks each hold their own, and add up what they find."""
 
     def __init__(self, network: Network[Any, Any], cohort: CodedCohort, interactions: Severities) -> None:
         self.network, self.interactions = network, interactions
         visits = cohort.scored_visits
-        visits = visits[:: -(-len(visits) * network.vocabulary.drug_count // MAX_CELLS)]
+        visits = visits[
+            :: -(-total(len(visits)) // min(MAX_VISITS, MAX_CELLS // network.vocabulary.drug_count))
+        ]
         self.batches = list(network.batches(cohort, visits))
         self.truths = [Truth.at(cohort, batch.visits) for batch in self.batches]
         self.informed = [cohort.informed[batch.visits] for batch in self.batches]
-        self.visit_count = len(visits)
+        self.visit_count = total(len(visits))
 
     def error(self) -> float:
         """What the best epoch has least of."""
         if self.network.selected_by == "cross_entropy":
-            return (
-                sum(cross_entropy(logits, given).item() for logits, given in self._logits())
-                / self.visit_count
-            )
+            return self._mean(cross_entropy(logits, given).item() for logits, given in self._logits())
         scored = self.scored(Calibration())
         if self.network.selected_by == "jaccard":
             return 1 - self.outcome(scored, Decoding(threshold=self.network.threshold)).jaccard
-        return (
-            1 - sum(one.truth.average_precision(one.probabilities).sum() for one in scored) / self.visit_count
-        )
+        return 1 - self._mean(one.truth.average_precision(one.probabilities).sum() for one in scored)
+
+    def _mean(self, sums: Iterable[float]) -> float:
+        return float(summed(np.array([sum(sums)]))[0] / self.visit_count)
 
     def rule(self, max_ddi_rate: float | None) -> tuple[Calibration, Decoding]:
         """How the model makes its lists: the most accurate way that keeps under `max_ddi_rate`.
@@ -104,7 +105,9 @@ class Validation:
             slope = np.array([float((chance * logits).sum() - given.sum()), float(chance.sum()) - len(given)])
             cross = float(weighted.sum())
             curvature = np.array([[float((weighted * logits).sum()), cross], [cross, float(spread.sum())]])
-            step = np.linalg.solve(curvature + pull * np.eye(2), slope + pull * (line - unchanged))
+            step = np.linalg.solve(
+                summed(curvature) + pull * np.eye(2), summed(slope) + pull * (line - unchanged)
+            )
             line -= step / max(1, abs(step[0]) / 0.2, abs(step[1]))
             if np.abs(step).max() < 1e-3:
                 break
@@ -124,6 +127,7 @@ class Validation:
             scores = list_scores(lists, part.truth, self.interactions)
             names = ("jaccard", "interacting", "pairs", "prescribed_interacting", "prescribed_pairs")
             sums += [scores[name].sum() for name in names]
+        summed(sums)
         return Outcome(sums[0] / self.visit_count, sums[1] / max(sums[2], 1), sums[3] / max(sums[4], 1))
 
     @torch.no_grad()

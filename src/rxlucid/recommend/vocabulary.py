@@ -1,7 +1,7 @@
 """The codes that a model knows, and how a patient's codes are matched to them."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections import ChainMap, Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict
 
 from rxlucid.core.ragged import Ints
 from rxlucid.drugs.atc import class_name
+from rxlucid.learning.ranks import own_share
 from rxlucid.recommend.drug_matching import DrugMatcher
 from rxlucid.records.code_names import icd_titles
 from rxlucid.records.codes import Code, Source, parse_code, usual_icd_version
@@ -40,11 +41,10 @@ class Vocabulary:
     @classmethod
     def of(cls, cohort: Cohort, sources: Collection[Source], *, with_categories: bool) -> "Vocabulary":
         """The codes of a training cohort, and optionally the ICD categories above them."""
-        counts = cohort.events.group_by("source", "code").len().cast({"code": pl.String})
-        spellings = counts.sort("len", "code", descending=[True, False])
-        usual_icd = usual_icd_version(spellings.filter(source=Source.DIAGNOSIS.value)["code"])
+        spellings = _spellings(cohort)
+        usual_icd = usual_icd_version(text for source, text in spellings if source == Source.DIAGNOSIS)
         spelled: dict[Code, str] = {}
-        for source, text, _ in spellings.iter_rows():
+        for source, text in spellings:
             if source in sources:
                 spelled.setdefault(parse_code(text, Source(source), usual_icd), text)
         if with_categories:
@@ -55,7 +55,7 @@ class Vocabulary:
                 spelled.setdefault(code.category, f"{code.system}:" * tagged + code.category.value.upper())
         codes = sorted(spelled, key=lambda code: (code.source is not Source.MEDICATION, code))
         texts = [spelled[code] for code in codes]
-        names = readable_names(codes, texts, cohort)
+        names = readable_names(codes, texts, ChainMap(*own_share().gather_json(dict(cohort.code_names))))
         terms = [Term(source=c.source, code=t, name=n) for c, t, n in zip(codes, texts, names, strict=True)]
         return cls([*terms, *(_demographic_terms() if Source.DEMOGRAPHICS in sources else ())], usual_icd)
 
@@ -109,12 +109,19 @@ class Vocabulary:
         return DrugMatcher(self.drugs)
 
 
-def readable_names(codes: Sequence[Code], texts: Sequence[str], cohort: Cohort) -> list[str]:
+def _spellings(cohort: Cohort) -> list[tuple[str, str]]:
+    """Each source and text among the patients of every rank, the commonest first."""
+    counts = pl.concat(part.events.group_by("source", "code").len() for part in cohort.parts())
+    everyones: Counter[tuple[str, str]] = Counter()
+    for rows in own_share().gather_json(counts.group_by("source", "code").sum().rows()):
+        everyones.update({(source, text): count for source, text, count in rows})
+    return sorted(everyones, key=lambda spelling: (-everyones[spelling], spelling[1]))
+
+
+def readable_names(codes: Sequence[Code], texts: Sequence[str], own_names: Mapping[str, str]) -> list[str]:
     """An ICD title, an ATC class name or the cohort's own name for each code; else the code as written."""
     return [
-        title
-        or (code.system == "atc" and class_name(code.value.upper()))
-        or cohort.code_names.get(text, text)
+        title or (code.system == "atc" and class_name(code.value.upper())) or own_names.get(text, text)
         for code, text, title in zip(codes, texts, icd_titles(codes), strict=True)
     ]
 

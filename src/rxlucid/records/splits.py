@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 
 from rxlucid.core.errors import InputError
 from rxlucid.core.files import PathLike, file_kind
+from rxlucid.core.shares import ALONE, Share
 from rxlucid.core.tables import open_table
 from rxlucid.records.cohort import Cohort
 
 Split = Literal["train", "valid", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)
+Hashes = NDArray[np.uint64]
 Labels = NDArray[np.uint8]  # For each patient, a position in SPLITS.
 
 _ID_COLUMNS = ("patient_id", "subject_id", "person_id", "patient", "id")
@@ -25,61 +27,86 @@ _SPLIT_NAMES |= {"test": 2, "testing": 2, "held_out": 2}
 
 @dataclass(frozen=True)
 class Division:
-    """A cohort's patients by role. Train and valid are in hash order, so row order cannot change a model."""
+    """A cohort's patients by role. Train and valid are in hash order, so row order cannot change a model.
+
+    Where processes share the cohort, only the last two fields cover the patients of them all.
+    """
 
     whole: Cohort
     labels: Labels
     train: Cohort
     valid: Cohort
+    all_hashes: Hashes
+    all_labels: Labels
 
-    @property
-    def test_count(self) -> int:
-        return int((self.labels == SPLITS.index("test")).sum())
+    def count(self, split: Split) -> int:
+        return int((self.all_labels == SPLITS.index(split)).sum())
 
 
-def divide(cohort: Cohort, valid: Cohort | None = None, splits: PathLike | None = None) -> Division:
+def divide(
+    cohort: Cohort, valid: Cohort | None = None, splits: PathLike | None = None, share: Share = ALONE
+) -> Division:
     """Validate on `valid` if given; else divide the cohort by the `splits` file, or 4:1:1."""
+    hashes = id_hashes(cohort)
+    by_rank = _hashes_by_rank(cohort, hashes, share)
+    all_hashes = np.concatenate(by_rank)
     if valid is not None:
         if splits is not None:
             raise InputError("a validation cohort and a splits file were both given", fix="Give one of them.")
-        require_apart(valid, cohort, "training")
-        return Division(
-            cohort, np.zeros(len(cohort), np.uint8), _in_hash_order(cohort), _in_hash_order(valid)
-        )
-    if len(cohort) < len(SPLITS) and splits is None:
+        valid_hashes, labels = id_hashes(valid), np.zeros(len(cohort), np.uint8)
+        _hashes_by_rank(valid, valid_hashes, share)
+        _require_absent(valid, np.isin(valid_hashes, all_hashes), "are in the training cohort too")
+        train, valid = cohort.take(np.argsort(hashes)), valid.take(np.argsort(valid_hashes))
+        return Division(cohort, labels, train, valid, all_hashes, np.zeros(len(all_hashes), np.uint8))
+    if splits is not None:
+        labels = read_splits(splits, cohort)
+        all_labels = np.frombuffer(b"".join(share.gather(labels.tobytes())), dtype=np.uint8)
+    elif len(all_hashes) < len(SPLITS):
         raise InputError("it has too few patients to split", file=cohort.origin, fix="Give at least 3.")
-    labels = split_four_one_one(cohort) if splits is None else read_splits(splits, cohort)
+    else:
+        all_labels = _four_one_one(all_hashes)
+        labels = all_labels[sum(map(len, by_rank[: share.rank])) :][: len(cohort)]
     for label, name in enumerate(SPLITS[:2]):
-        if label not in labels:
+        if label not in all_labels:
             raise InputError(f"no patient of the cohort is in {name!r}", file=splits, fix="Add some.")
-    return Division(cohort, labels, *(_in_hash_order(cohort.filter(labels == label)) for label in (0, 1)))
+    order = np.argsort(hashes)
+    train, valid = (cohort.take(order[labels[order] == label]) for label in (0, 1))
+    return Division(cohort, labels, train, valid, all_hashes, all_labels)
+
+
+def _hashes_by_rank(cohort: Cohort, hashes: Hashes, share: Share) -> list[Hashes]:
+    """A reader sees an id that is repeated in its own share; this sees one that is in two."""
+    by_rank = [np.frombuffer(one, dtype=hashes.dtype) for one in share.gather(hashes.tobytes())]
+    if share.rank:
+        _require_absent(cohort, np.isin(hashes, np.concatenate(by_rank[: share.rank])), "are repeated")
+    return by_rank
 
 
 def require_apart(cohort: Cohort, other: Cohort, role_of_other: str) -> None:
-    ids = cohort.patients["patient_id"]
-    if len(both := ids.filter(ids.is_in(other.patients["patient_id"].implode()))):
-        cause = f"{len(both):,} of its patients are in the {role_of_other} cohort too, such as {both[0]!r}"
-        raise InputError(cause, file=cohort.origin, fix="A patient belongs in one split.")
+    in_both = cohort.patients["patient_id"].is_in(other.patients["patient_id"].implode())
+    _require_absent(cohort, in_both.to_numpy(), f"are in the {role_of_other} cohort too")
 
 
-def _in_hash_order(cohort: Cohort) -> Cohort:
-    order = np.argsort(id_hashes(cohort))
-    renumbered = pl.Series(np.argsort(order))[cohort.visits["patient"]]
-    visits = cohort.visits.with_columns(patient=renumbered)
-    return Cohort.assemble(cohort.patients[order], visits, cohort.events, cohort.code_names, cohort.origin)
+def _require_absent(cohort: Cohort, is_elsewhere: NDArray[np.bool_], where: str) -> None:
+    if len(both := cohort.patients["patient_id"].filter(is_elsewhere)):
+        cause = f"{len(both):,} of its patients {where}, such as {both[0]!r}"
+        raise InputError(cause, file=cohort.origin, fix="A patient belongs in one record, and one split.")
 
 
-def id_hashes(cohort: Cohort) -> NDArray[np.uint64]:
+def id_hashes(cohort: Cohort) -> Hashes:
     """A number for each patient that is the same on any machine and in any row order."""
     digests = (blake2b(one.encode(), digest_size=8).digest() for one in cohort.patients["patient_id"])
-    return np.frombuffer(b"".join(digests), dtype="<u8")
+    return np.fromiter(digests, dtype="V8", count=len(cohort)).view("<u8")
 
 
 def split_four_one_one(cohort: Cohort) -> Labels:
     """The paper's 4:1:1, cut from the patients in the order of their id hashes."""
-    rank = np.argsort(np.argsort(id_hashes(cohort)))
-    sixth = max(1, round(len(cohort) / 6))
-    return np.digitize(rank, [len(cohort) - 2 * sixth, len(cohort) - sixth]).astype(np.uint8)
+    return _four_one_one(id_hashes(cohort))
+
+
+def _four_one_one(hashes: Hashes) -> Labels:
+    rank, sixth = np.argsort(np.argsort(hashes)), max(1, round(len(hashes) / 6))
+    return np.digitize(rank, [len(hashes) - 2 * sixth, len(hashes) - sixth]).astype(np.uint8)
 
 
 def read_splits(path: PathLike, cohort: Cohort) -> Labels:

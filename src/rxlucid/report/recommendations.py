@@ -35,7 +35,9 @@ class Case:
 def cases(cohort: Cohort, answers: Iterable[Recommendation], vocabulary: Vocabulary) -> Iterator[Case]:
     spellings = cohort.events.select("source", pl.col("code").cast(pl.String)).unique().rows()
     codes = [parse_code(text, Source(source), vocabulary.usual_icd) for source, text in spellings]
-    names = dict(zip(spellings, readable_names(codes, [text for _, text in spellings], cohort), strict=True))
+    names = dict(
+        zip(spellings, readable_names(codes, [text for _, text in spellings], cohort.code_names), strict=True)
+    )
     for record, answer in zip(cohort.to_frame().iter_rows(named=True), answers, strict=True):
         on_top = {(top.visit, top.code) for one in answer.medications for top in one.reasons[:1]}
         timeline = [

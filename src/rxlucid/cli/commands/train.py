@@ -1,5 +1,7 @@
 """`rxlucid train`"""
 
+import os
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -7,8 +9,10 @@ import typer
 
 from rxlucid.cli.model_options import (
     CohortArgument,
+    CompileFlag,
     DeviceOption,
     InteractionsOption,
+    MixedPrecisionFlag,
     SplitsOption,
     ThreadsOption,
     ValidOption,
@@ -42,16 +46,22 @@ def train(
     threads: ThreadsOption = None,
     seed: Annotated[int, typer.Option(help="The same seed and threads give the same model.")] = 0,
     device: DeviceOption = "cpu",
+    mixed_precision: MixedPrecisionFlag = False,
+    compiled: CompileFlag = False,
     json: JsonFlag = False,
 ) -> None:
     """Train a recommender on patients' histories. After a kill, the same command goes on where it was.
 
     Example: rxlucid train cohort.jsonl -o model
+
+    In several processes: torchrun --standalone --nproc-per-node 2 -m rxlucid train cohort.jsonl -o model
     """
     limit_threads(threads)
     from rxlucid.api import recommender
 
-    with training_progress() as watch:
+    distributed = "TORCHELASTIC_RUN_ID" in os.environ
+    speaks = not distributed or os.environ["RANK"] == "0"
+    with training_progress() if speaks else nullcontext() as watch:
         trained = recommender.train(
             cohort,
             output,
@@ -66,8 +76,13 @@ def train(
             device=device,
             interactions=interactions,
             max_ddi_rate=max_ddi_rate,
+            mixed_precision=mixed_precision,
+            compiled=compiled,
+            distributed=distributed,
             watch=watch,
         )
+    if not speaks:
+        return
     summary = trained.card.training
     assert summary
     if json:

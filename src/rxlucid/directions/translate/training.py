@@ -1,7 +1,7 @@
 """Training a translator on pairs."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from random import Random
@@ -23,13 +23,15 @@ from rxlucid.directions.translate.translator import Card, Translator
 from rxlucid.directions.translate.vocabulary import (
     PAD,
     UNKNOWN,
+    Batch,
     Example,
     build_vocabulary,
     count_words,
 )
 from rxlucid.learning.checkpoint import Checkpoint
 from rxlucid.learning.loop import Progress, Schedule, Trainer
-from rxlucid.learning.runtime import find_device, training_runtime
+from rxlucid.learning.on_demand import OnDemand, room_on
+from rxlucid.learning.runtime import Acceleration, find_device, training_runtime
 
 Item = TypeVar("Item")
 
@@ -94,6 +96,7 @@ class Run:
     threads: int | None = None
     checkpoints: Path | None = None  # A folder, with a file for each member of the ensemble.
     watch: Callable[[Progress], None] | None = None
+    acceleration: Acceleration = field(default_factory=Acceleration)
 
 
 def _train_member(
@@ -105,18 +108,21 @@ def _train_member(
         known = vectors.any(1)
         network.words.weight.data[known] = vectors[known] * EMBEDDING_SCALE
     network.to(device)
-    batches = _batches(corpus.train, settings.batch_size, seed)
-    valid = [corpus.vocabulary.batch(examples).to(device) for examples in _batches(corpus.valid, 128, seed)]
+
+    def tensors(examples: list[Example]) -> Batch:
+        return corpus.vocabulary.batch(examples).to(device)
+
+    batches = OnDemand(_batches(corpus.train, settings.batch_size, seed), tensors, room_on(device))
+    valid = list(map(tensors, _batches(corpus.valid, 128, seed)))
     forgotten = (FORGETTING / (FORGETTING + corpus.uses)).to(device)
     words_a_batch = sum(len(label) + 1 for _, label in corpus.train) / len(batches)
     # With these instructions the CPU's fused LSTM runs twice as fast; the Transformer gains nothing.
     halved = settings.model == "lstm" and device.type == "cpu" and _has_bfloat16()
+    acceleration = replace(run.acceleration, mixed_precision=True) if halved else run.acceleration
 
-    def loss(examples: list[Example]) -> Tensor:
-        batch = corpus.vocabulary.batch(examples).to(device)
+    def loss(batch: Batch) -> Tensor:
         rows = batch.rows.masked_fill(torch.bernoulli(forgotten[batch.rows]).bool(), UNKNOWN)
-        with torch.autocast("cpu", torch.bfloat16, enabled=halved):
-            return network.loss(batch._replace(rows=rows)) / words_a_batch
+        return network.loss(batch._replace(rows=rows)) / words_a_batch
 
     def validation_error() -> float:
         words = sum(int((batch.target[:, 1:] != PAD).sum()) for batch in valid)
@@ -128,7 +134,8 @@ def _train_member(
     if run.checkpoints:
         name = digest([corpus.digest, corpus.vocabulary.model_dump(), settings.model_dump()])
         checkpoint = Checkpoint(run.checkpoints / f"{member}.safetensors", name)
-    progress = Trainer(network, schedule, loss, validation_error).run(batches, seed, checkpoint, run.watch)
+    trainer = Trainer(network, schedule, loss, validation_error, acceleration)
+    progress = trainer.run(batches, seed, checkpoint, run.watch)
     return network.half().float(), progress
 
 

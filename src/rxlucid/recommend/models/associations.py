@@ -10,14 +10,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from rxlucid.core.ragged import Ints, members, offsets_by
+from rxlucid.core.ragged import Ints, members, numbered, offsets_by
 from rxlucid.learning.on_demand import HOST_BYTES, OnDemand
-from rxlucid.learning.ranks import summed
+from rxlucid.learning.ranks import summed, total
 from rxlucid.recommend.coded import CodedCohort
 from rxlucid.recommend.vocabulary import Vocabulary
 
@@ -57,15 +56,15 @@ class _Visits:
         prescription, finding = map(torch.from_numpy, members(self.offsets, self.rows))
         cell = (self.findings * len(leak)).index_select(0, finding) + self.drugs.index_select(0, prescription)
         rate = rates.view(-1).index_select(0, cell)
-        total = leak[self.drugs].index_add_(0, prescription, rate)
-        credit.view(-1).index_add_(0, cell, rate / total.index_select(0, prescription))
+        chance = leak[self.drugs].index_add_(0, prescription, rate)
+        credit.view(-1).index_add_(0, cell, rate / chance.index_select(0, prescription))
 
     def add_pairs(self, observed: Tensor, expected: Tensor, rates: Tensor, leak: Tensor) -> None:
         rows, starts = torch.from_numpy(self.rows), torch.from_numpy(self.offsets[:-1])
         chance = (embedding_bag(self.findings, rates, starts, mode="sum") + leak).clamp_(max=1)
         given = torch.zeros_like(chance).index_put_((rows, self.drugs), torch.ones(()))
         drugs, order = self.drugs.sort(stable=True)
-        present, counts = drugs.unique_consecutive(return_counts=True)
+        present, counts = torch.unique_consecutive(drugs, return_counts=True)
         for sums, by_row in ((observed, given), (expected, chance)):
             sums.index_add_(
                 0, present, embedding_bag(rows[order], by_row, counts.cumsum(0) - counts, mode="sum")
@@ -76,7 +75,7 @@ class _Smoother:
     """Turns credit into rates. It works in place, since a table can be hundreds of megabytes."""
 
     def __init__(self, vocabulary: Vocabulary, overall: Tensor) -> None:
-        self.categories, self.group = torch.from_numpy(vocabulary.categories).unique(return_inverse=True)
+        self.categories, self.group = map(torch.from_numpy, numbered(vocabulary.categories, len(vocabulary)))
         self.floor = PRIOR_VISITS * FLOOR * overall
 
     def rates(self, credit: Tensor, visits: Tensor) -> Tensor:
@@ -106,26 +105,26 @@ def count_associations(
         for part in fold_parts:
             prescribed += part.drugs.bincount(minlength=drugs)
             sightings[fold] += part.findings.bincount(minlength=terms)
-    overall = (summed(prescribed) + 0.5) / (summed(np.array([len(train.scored_visits)])).item() + 1)
+    overall = (summed(prescribed) + 0.5) / (total(len(train.scored_visits)) + 1)
     seen, smoother = summed(sightings)[:, :, None].float(), _Smoother(vocabulary, overall)
 
     credits = [one * overall * 0.2 for one in seen]
-    total, rates = seen.sum(0) * overall * 0.2, torch.empty(terms, drugs)
+    all_credit, rates = seen.sum(0) * overall * 0.2, torch.empty(terms, drugs)
     for _ in range(ROUNDS):
         for credit, own, fold_parts in zip(credits, seen, parts, strict=True):
-            total -= credit
-            smoother.rates(torch.clamp(total, min=0, out=rates), seen.sum(0) - own)
+            all_credit -= credit
+            smoother.rates(torch.clamp(all_credit, min=0, out=rates), seen.sum(0) - own)
             credit.zero_()
             for part in fold_parts:
                 part.add_credit(credit, rates, LEAK * overall)
-            total += summed(credit)
+            all_credit += summed(credit)
     del rates
 
     observed, expected = torch.zeros(2, len(folds), drugs, drugs)
     tables = []
     for fold, credit in enumerate(credits):
         tables.append(
-            smoother.rates(torch.sub(total, credit, out=credit).clamp_(min=0), seen.sum(0) - seen[fold])
+            smoother.rates(torch.sub(all_credit, credit, out=credit).clamp_(min=0), seen.sum(0) - seen[fold])
         )
         for part in parts[fold]:
             part.add_pairs(observed[fold], expected[fold], tables[fold], LEAK * overall)
@@ -140,4 +139,4 @@ def count_associations(
     held_out = [
         finished(table, together - observed[k], explained - expected[k]) for k, table in enumerate(tables)
     ]
-    return finished(smoother.rates(total, seen.sum(0)), together, explained), held_out, overall
+    return finished(smoother.rates(all_credit, seen.sum(0)), together, explained), held_out, overall

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from rxlucid.core.ragged import Ints
+from rxlucid.learning.ranks import summed, total
 from rxlucid.recommend.coded import CodedCohort
 from rxlucid.recommend.models.base import Evidence, Explainable, Explainer, Settings
 from rxlucid.recommend.models.padded import MEDICATIONS, Events, PaddedBatch, PaddedNetwork, drug_rates
@@ -57,9 +58,9 @@ class Repeat(PaddedNetwork[Settings], Explainable):
         has_next = np.append(np.diff(train.patient_of_visit[visits]) == 0, False)[rows]
         is_kept = has_next & np.isin((rows + 1) * size + drugs, rows * size + drugs)
         given, chances, kept = (
-            np.bincount(some, minlength=size) for some in (drugs, drugs[has_next], drugs[is_kept])
+            summed(np.bincount(some, minlength=size)) for some in (drugs, drugs[has_next], drugs[is_kept])
         )
-        started = (given - kept + 0.5) / (len(visits) - chances + 1)
+        started = (given - kept + 0.5) / (total(len(visits)) - chances + 1)
         self.started.copy_(torch.from_numpy(started).clamp(max=0.49).logit())
         self.continued.copy_(torch.from_numpy((kept + 1) / (chances + 2)).clamp(min=0.51).logit())
 

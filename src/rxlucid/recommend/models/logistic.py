@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from rxlucid.core.ragged import Ints
 from rxlucid.learning.loop import Schedule
+from rxlucid.learning.ranks import total
 from rxlucid.recommend.coded import CodedCohort
 from rxlucid.recommend.models.base import Evidence, Explainable, Explainer, Settings
 from rxlucid.recommend.models.operations import Prescribed
@@ -42,7 +43,7 @@ class Logistic(PaddedNetwork[LogisticSettings], Explainable):
 
     def count(self, train: CodedCohort, interactions: Tensor) -> None:
         self.bias.data.copy_(drug_rates(train).logit())
-        self._training_visits = len(train.scored_visits)
+        self._training_visits = total(len(train.scored_visits))
 
     def forward(self, batch: PaddedBatch) -> Tensor:
         return batch.rows_of(batch.pooled(self.weight)[:, :, :MEDICATIONS].sum(2)) + self.bias

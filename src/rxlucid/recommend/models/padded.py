@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from rxlucid.core.ragged import Flags, Floats, Ints, offsets_by, spread, stable_order
+from rxlucid.core.ragged import Flags, Floats, Ints, members, offsets_by, spread, stable_order
+from rxlucid.learning.ranks import summed, total
 from rxlucid.recommend.coded import CodedCohort
 from rxlucid.recommend.models.base import PAPER_SOURCES, Batch, Evidence, Network, S
 
@@ -80,11 +81,11 @@ class PaddedNetwork(Network[S, PaddedBatch]):
     ) -> list[PaddedBatch]:
         self.count(train, interactions)
         visits = train.scored_visits
-        patients = random.permutation(np.unique(train.patient_of_visit[visits]))
-        return list(self._grouped(train, visits, patients, self.settings.batch_size))
+        patients = random.permutation(train.patients_of(visits))
+        return list(self._grouped(train, visits, patients, self.patients_a_step))
 
     def batches(self, cohort: CodedCohort, visits: Ints) -> Iterator[PaddedBatch]:
-        return self._grouped(cohort, visits, np.unique(cohort.patient_of_visit[visits]), SCORING_PATIENTS)
+        return self._grouped(cohort, visits, cohort.patients_of(visits), SCORING_PATIENTS)
 
     def evidence_of(self, events: Events, contribution: Floats) -> Evidence:
         return Evidence(
@@ -119,16 +120,15 @@ class PaddedNetwork(Network[S, PaddedBatch]):
 
 def drug_rates(train: CodedCohort) -> Tensor:
     """The share of visits at which each drug is prescribed, kept off 0 and 1."""
-    _, drugs = train.prescribed(train.scored_visits)
-    counts = np.bincount(drugs, minlength=train.vocabulary.drug_count)
-    return torch.from_numpy((counts + 0.5) / (len(train.scored_visits) + 1))
+    counts = np.bincount(train.codes, minlength=len(train.vocabulary))[: train.vocabulary.drug_count]
+    return torch.from_numpy((summed(counts) + 0.5) / (total(len(train.scored_visits)) + 1))
 
 
 def prescribed_together(train: CodedCohort) -> Tensor:
     """[drug, drug]: whether the two were ever prescribed at one visit."""
-    rows, drugs = train.prescribed(train.scored_visits)
-    offsets = offsets_by(rows, len(train.scored_visits))
-    first, second = spread(offsets[rows], offsets[rows + 1])
-    together = np.zeros((train.vocabulary.drug_count,) * 2, dtype=bool)
-    together[drugs[first], drugs[second]] = True
-    return torch.from_numpy(together)
+    together = np.zeros((train.vocabulary.drug_count,) * 2, dtype=np.int32)
+    for part in train.parts():
+        rows, drugs = part.prescribed(part.scored_visits)
+        first, second = members(offsets_by(rows, len(part.scored_visits)), rows)
+        together[drugs[first], drugs[second]] = 1
+    return torch.from_numpy(summed(together) > 0)

@@ -134,8 +134,8 @@ class _Part:
         visits = [pl.Series("patient", self.patient_of_visit), self._dates().alias("date"), self._ages()]
         return self._patients(), pl.DataFrame(visits), self._events()
 
-    def _line_of(self, visit: int) -> int:
-        return self.lines[self.patient_of_visit[visit]]
+    def _line_of(self, visit: int | np.integer) -> int:
+        return self.lines[int(self.patient_of_visit[visit])]
 
     def _patients(self) -> pl.DataFrame:
         columns = [pl.Series("patient_id", [str(one["patient_id"]) for one in self.patients]), self._sexes()]
