@@ -11,6 +11,7 @@ from rxlucid.directions.assembly.reading import Flag, Reading
 from rxlucid.directions.assembly.regimen import assemble
 from rxlucid.directions.dosage import Amount, Cause, Ceiling, Dosage, Limit, Problem, ScaleRow, Step
 from rxlucid.directions.grammar import Phrase, Role, parse
+from rxlucid.directions.grammar.leftovers import keep_leftovers
 from rxlucid.directions.lexicon import DATA
 from rxlucid.directions.render import render
 from rxlucid.directions.scanner import placed_words, scan
@@ -19,6 +20,7 @@ from rxlucid.directions.supply import daily_dose, days_supply
 LONGEST_DIRECTION = 2000
 LONGEST_LABEL = 1000  # NCPDP SCRIPT 2017071.
 MOST_PROBLEMS = 10
+_OF_PLACE = frozenset({Cause.UNPLACED_WORDS, Cause.AMBIGUOUS})
 _CAN_SUGGEST = frozenset(
     {Cause.UNKNOWN_WORDS, Cause.UNPLACED_WORDS, Cause.NEEDS_WEIGHT, Cause.LABEL_TOO_LONG}
 )
@@ -93,8 +95,7 @@ def read_direction(
     if not terms:
         return stopped(text, Cause.EMPTY, "There is no direction.")
     medicine = read_medicine(drug) if drug else None
-    reading = Reading(locale, parse(terms, codes, locale), weight)
-    assemble(reading, medicine)
+    reading = _read(parse(terms, codes, locale), locale, medicine, weight)
     dosage = reading.dosage
     result = Result(
         text,
@@ -116,6 +117,19 @@ def read_direction(
         if not reading.flags:
             return _passed(result, label, dosage, quantity, medicine)
     return _for_review(result, reading)
+
+
+def _read(phrases: list[Phrase], locale: str, medicine: Medicine | None, weight: float | None) -> Reading:
+    reading = Reading(locale, phrases, weight)
+    assemble(reading, medicine)
+    if not reading.flags or not all(flag.phrases and flag.cause in _OF_PLACE for flag in reading.flags):
+        return reading
+    if kept := keep_leftovers(phrases, {one for flag in reading.flags for one in flag.phrases}, locale):
+        second = Reading(locale, kept, weight)
+        assemble(second, medicine)
+        if not second.flags:
+            return second
+    return reading
 
 
 @cache
@@ -199,7 +213,7 @@ def spans(text: str, locale: str = "us") -> list[Span]:
     """The source cut into its phrases, for a page that colours them by role."""
     if len(text) > LONGEST_DIRECTION:
         return [Span(0, len(text), Role.PROBLEM, "")]
-    phrases = parse(*scan(text, locale), locale)
+    phrases = _read(parse(*scan(text, locale), locale), locale, None, None).phrases
     return [
         Span(start, end, phrase.role, " ".join(term.text for term in phrase.terms))
         for phrase, (start, end) in zip(phrases, _places(text, locale, phrases), strict=True)

@@ -125,11 +125,11 @@ def _listed(items: tuple[str, ...]) -> str:
     return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
 
 
-def _weekdays_text(days: tuple[str, ...]) -> str:
-    if len(days) == len(WEEK) - 1:
+def _weekdays_text(days: tuple[str, ...], can_except: bool) -> str:
+    if can_except:
         return f"except on {next(day for day in WEEK if day not in days)}"
-    if days == WEEK[:5]:
-        return "from Monday to Friday"
+    if days in (WEEK[:5], WEEK[:6]):
+        return f"from Monday to {days[-1]}"
     return f"on {_listed(days)}"
 
 
@@ -173,6 +173,7 @@ def _clause(step: Step, with_place: bool = True, with_length: bool = True) -> st
     all_but_one = len(step.weekdays) == len(WEEK) - 1
     if all_but_one and frequency is None:
         frequency = DAILY
+    all_but_one &= with_length  # Another step follows, and "except on Sunday and 2 ..." would misread.
     if len(step.slots) == 1 and frequency == DAILY and (part := _DAYPART.match(when)):
         frequency, when = None, f"every {when[part.end() :]}"
     if len(step.slots) > 1 and frequency == DAILY:
@@ -186,10 +187,10 @@ def _clause(step: Step, with_place: bool = True, with_length: bool = True) -> st
             if days.times
             else frequency_text(days)
         )
-    if when and all_but_one:
+    if when and (all_but_one or when.startswith("every ")):
         parts["when"] = when
     if step.weekdays:
-        parts["weekdays"] = _weekdays_text(step.weekdays)
+        parts["weekdays"] = _weekdays_text(step.weekdays, all_but_one)
     if when:
         parts["when"] = when
     if step.as_needed:
@@ -250,7 +251,6 @@ def _reads_as_one(group: list[Step]) -> bool:
         == (first.verb, first.route, first.site, first.duration, first.as_needed)
         and not ((step.lead or step.apart) and step is not first)
         and not (step is not group[-1] and (step.notes or step.conditions or step.reason))
-        and not (step is not group[-1] and len(step.weekdays) == len(WEEK) - 1)  # "except on Sunday and ..."
         for step in group
     )
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from rxlucid.directions.lexicon import DATA, Node, lexicon, longest_match
 
 SHORTEST_TYPO = 5  # qd, qid and qod are one letter apart, so short words are never mended.
 SHORTEST_PROSE_TYPO = 6  # Ordinary words have more near neighbours than dosing words do.
+SHORTEST_FREE_TYPO = 8
 LONGEST_RUN = 40
 
 PROSE = frozenset({"ADJ", "ADVICE", "BODY", "CARE", "CONDITION", "DRUG", "MOUTH", "NOUN", "PURPOSE", "WORD"})
@@ -37,6 +39,7 @@ _ANCHORS = frozenset(
 )
 _SURELY_DOSING = frozenset({"FREQUENCY", "PRN", "PERIODLY", "ONCE", "hourly", "qd"})
 _OPEN_DOSING = frozenset({"every", "at", "for", "NUMBER", "COUNT", "DAYPART", "PERIOD", "take", "not"})
+_RARELY_RUN_ON = frozenset({"PERIOD", "UNIT", "SIDE", "SIDED", "WEEKDAY", "MONTH", "intervals", "each"})
 _RANGED = frozenset({"FREQUENCY", "WEEKDAY", "DAYPART", "AMPM", "MEAL", "ONCE", "od", "qd"})
 
 _WORD = re.compile(
@@ -231,6 +234,9 @@ def _parted(word: str, locale: str) -> list[str] | None:
             and kind_of(before, root) not in ("PRN", "for", "SIDE", "each")
         ):
             return None
+    scraps = [piece for piece in pieces[1:] if len(piece) < 3 and kind_of(piece, root) in _RARELY_RUN_ON]
+    if scraps and not _is_anchored(pieces, root, _SURELY_DOSING) and pieces[0] not in ("q", "x"):
+        return None  # "tough" is not "to ug h".
     anchored = _is_anchored(pieces, root, _ANCHORS) or longest_match(root, pieces, 0)[1] == len(pieces)
     if len(word) < 4 or not (anchored or all(len(piece) > 3 for piece in pieces) or _is_dosing(pieces, root)):
         return None
@@ -288,6 +294,15 @@ def _mended(word: str, locale: str) -> str | None:
     plain_slip = sorted(word) == sorted(choice) or (
         len(word) > len(choice) and set(word) == set(choice) and bool(re.search(r"(.)\1", word))
     )
+    if kind in PROSE and not plain_slip and not _is_misspelling_of(word, choice):
+        return None
     if kind in _NEVER_MENDED or not (plain_slip or (len(word) >= SHORTEST_TYPO and len(choice) >= shortest)):
         return None
     return choice
+
+
+def _is_misspelling_of(word: str, known: str) -> bool:
+    """Another consonant in a short word mostly makes another real word: cooking and choking."""
+    changed = (Counter(word) - Counter(known)) + (Counter(known) - Counter(word))
+    is_doubled = len(word) != len(known) and set(word) == set(known)
+    return len(known) >= SHORTEST_FREE_TYPO or is_doubled or changed.keys() <= set("aeiouy")

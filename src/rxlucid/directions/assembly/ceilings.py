@@ -8,6 +8,7 @@ from rxlucid.directions.assembly.draft import Draft
 from rxlucid.directions.assembly.reading import Reading
 from rxlucid.directions.dosage import Cause, Limit, Step
 from rxlucid.directions.grammar import Phrase, Role
+from rxlucid.directions.grammar.shared import has
 
 MOST_DOSES = 12  # A bare ceiling above this is no count of doses, so it is in the dose's own unit.
 
@@ -78,6 +79,7 @@ def _check_limit(reading: Reading, limit: Limit, source: Phrase | None) -> None:
             rises
             and 0 < most < limit.value - 1e-6
             and not any(step.as_needed or step.notes or not step.per_day for step in group)
+            and not any(has(phrase.terms, "sliding") for phrase in reading.phrases)
         ):
             reading.flag(Cause.AMBIGUOUS, "can be a ceiling, or leave to take more", dose, source)
             return

@@ -53,6 +53,13 @@ def settle_unit(draft: Draft) -> None:
             draft.set("what", f"as {term.text}", draft.form)
         elif dose.unit != term.value:
             draft.reading.flag(Cause.CONFLICT, "name two forms", draft.given.get(Role.DOSE), draft.form)
+    thing = draft.given.get(Role.WHAT)
+    if (
+        thing
+        and step.dose
+        and (not thing.terms or (is_swallowed(step.dose.unit) and has(thing.terms, "FORM")))
+    ):
+        draft.reading.flag(Cause.CONFLICT, "name two forms", draft.given.get(Role.DOSE), thing)
     if (
         step.what
         and step.dose

@@ -127,8 +127,9 @@ def _check_link(draft: Draft, phrase: Phrase) -> None:
         ) or (last.role is Role.SUPPLY and role in SCHEDULING and (draft.is_timed or link is None)):
             draft.reading.flag(Cause.AMBIGUOUS, "can belong together, or each to the dose", last, phrase)
     elif last.role is Role.NOTE and not last.value.closed and link is not Role.FULL_STOP:
-        could_be_part = NEED_FULL_STOP if link is Role.COMMA else NEED_COMMA
-        if role in could_be_part:
+        is_plain_length = role is Role.DURATION and phrase.value.said == "for"
+        stands_apart = link is Role.COMMA and (is_plain_length or not draft.is_timed)
+        if role in (NEED_FULL_STOP if stands_apart else NEED_COMMA):
             draft.reading.flag(Cause.AMBIGUOUS, "can belong to the remark, or to the dose", last, phrase)
 
 
@@ -168,7 +169,10 @@ def _continues_clause(draft: Draft, phrase: Phrase) -> bool:
     if draft.link or last is None or last.role is not Role.CONDITION or not last.terms:
         return False
     opener = last.terms[0].kind
-    if opener not in ("if", "until", "starting", "start") or phrase.role not in _PART_OF_CLAUSE:
+    is_of_a_drug = phrase.role is Role.FREQUENCY and draft.step.frequency and has(last.terms[-1:], "DRUG")
+    if opener not in ("if", "until", "starting", "start") or not (
+        phrase.role in _PART_OF_CLAUSE or is_of_a_drug
+    ):
         return False
     if phrase.role is Role.DURATION and opener != "if" and not phrase.value.duration.first:
         return False

@@ -1,7 +1,6 @@
 """What the verb, the dose, the site and the manner do to a step."""
 
 from rxlucid.core.routes import Route
-from rxlucid.directions.assembly.dose import is_swallowed
 from rxlucid.directions.assembly.draft import NEED_COMMA, WORDED_LINKS, Draft, is_clause
 from rxlucid.directions.assembly.fill_prose import on_reason
 from rxlucid.directions.dosage import (
@@ -129,11 +128,9 @@ def _names_another_thing(draft: Draft, phrase: Phrase) -> bool:
 
 
 def on_what(draft: Draft, phrase: Phrase) -> None:
-    dose, last = draft.step.dose, draft.last
+    last = draft.last
     if has(phrase.terms[:1], "of") and last and last.role not in (Role.DOSE, Role.UNIT, Role.WHAT):
         draft.reading.flag(Cause.UNPLACED_WORDS, "follows no amount", phrase)
-    elif dose and is_swallowed(dose.unit) and has(phrase.terms, "FORM"):
-        draft.reading.flag(Cause.CONFLICT, "name two forms", draft.given.get(Role.DOSE), phrase)
     elif has(phrase.terms, "SOME") or not _names_another_thing(draft, phrase):
         draft.set("what", phrase.value, phrase)
 

@@ -59,6 +59,10 @@ def on_reason(draft: Draft, phrase: Phrase) -> None:
     if step.reason and draft.last and draft.last.role is Role.REASON and not draft.in_tail:
         is_listed = draft.link is Role.COMMA and _is_bare(phrase)
         step.reason += f", {text.removeprefix('for ')}" if is_listed else f" {draft.linked(text)}"
+    elif step.reason and draft.last and draft.last.role is Role.NEED and not draft.in_tail:
+        draft.reading.flag(  # "1 daily for asthma, as needed for wheeze"
+            Cause.AMBIGUOUS, "can be a regular dose, and another as needed", draft.last, phrase
+        )
     elif step.reason or draft.in_tail or (draft.link in WORDED_LINKS and draft.last):
         draft.add_condition(draft.linked(text))
     else:
@@ -69,10 +73,6 @@ def on_condition(draft: Draft, phrase: Phrase) -> None:
     opener = phrase.terms[0].kind if phrase.terms else ""
     if opener == "if" and draft.link is Role.FULL_STOP and draft.is_timed:
         draft.reading.flag(Cause.INCOMPLETE, "is a condition with nothing to do", phrase)
-    if opener == "thereafter" and draft.step.duration:
-        draft.reading.flag(
-            Cause.CONFLICT, "gives a step both an end and none", draft.given.get(Role.DURATION), phrase
-        )
     if opener == "if" and not (draft.step.dose or draft.step.verb or draft.is_timed):
         draft.opens_with_if = phrase
     draft.ends |= opener == "until" or phrase.value == "at first"
@@ -199,6 +199,32 @@ def _runs_on(draft: Draft, phrase: Phrase) -> bool:
     return is_joined and draft.link is None and draft.extend_note(f" and {note.text}")
 
 
+def _goes_on_listing(draft: Draft, phrase: Phrase) -> bool:
+    """In "before breakfast, coffee or other medicines", the comma ends nothing."""
+    step, last, text = draft.step, draft.last, f", {phrase.value.text}"
+    ahead = draft.phrases[draft.position : draft.position + 2]
+    lists = has(phrase.terms, "and", "or") or (
+        len(ahead) == 2 and has(ahead[0].terms, "comma") and has(ahead[1].terms, "and", "or")
+    )
+    is_item = phrase.value.loose and not has(phrase.terms, "ADVICE", "CARE", "is")
+    if not (last and lists and is_item and has(draft.phrases[draft.position - 2].terms, "comma")):
+        return False
+    if draft.moments and draft.moments[-1][2] is last:
+        link, moment, _ = draft.moments[-1]
+        if moment.nature in ("daypart", "clock", "manner", "now"):
+            return False
+        draft.moments[-1] = (link, moment._replace(text=moment.text + text, bare=None), phrase)
+    elif last.role is Role.NOTE and draft.extend_note(text):
+        pass
+    elif last.role is Role.REASON and step.reason and not step.conditions:
+        step.reason += text
+    elif last.role in (Role.REASON, Role.CONDITION, Role.HOW, Role.MOMENT) and step.conditions:
+        step.conditions = (*step.conditions[:-1], step.conditions[-1] + text)
+    else:
+        return False
+    return True
+
+
 def _is_conditional(draft: Draft, phrase: Phrase) -> bool:
     """In "if wheezy take 4 puffs and see your doctor", the condition holds for the remark too."""
     step, note, opener = draft.step, phrase.value, draft.opens_with_if
@@ -232,6 +258,8 @@ def _is_conditional(draft: Draft, phrase: Phrase) -> bool:
 def on_note(draft: Draft, phrase: Phrase) -> None:
     note = phrase.value
     if _is_conditional(draft, phrase) or _runs_on(draft, phrase):
+        return
+    if note.loose and draft.link is Role.COMMA and _goes_on_listing(draft, phrase):
         return
     if draft.link is None and draft.last and len(phrase.terms) == 1 and not (note.closed or note.loose):
         draft.reading.flag(Cause.UNPLACED_WORDS, "known, but with no clear place in the direction", phrase)
@@ -300,6 +328,8 @@ def on_trailing(draft: Draft, phrase: Phrase) -> None:
         step.notes = (*step.notes[:-1], f"{step.notes[-1]} {phrase.value}")
     elif last is Role.REASON and step.reason and not step.conditions:
         step.reason += f" {phrase.value}"
+    elif last is Role.NEED and not (step.reason or step.conditions) and has(phrase.terms[:1], "for"):
+        step.reason = phrase.value
     elif last is Role.LIMIT and phrase.terms[0].text == "including":
         draft.add_note(phrase.value)
     elif (

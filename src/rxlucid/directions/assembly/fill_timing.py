@@ -21,6 +21,9 @@ _MANNER = frozenset({Role.HOW, Role.DEVICE, Role.MOMENT, Role.SITE})
 
 def on_frequency(draft: Draft, phrase: Phrase) -> None:
     step, new, old = draft.step, phrase.value, draft.step.frequency
+    if old and draft.link is None and draft.last and has(draft.last.terms[:1], "replaces"):
+        draft.extend_note(f" {wording(phrase.terms)}")
+        return
     if draft.link and draft.last and _is_days_away(draft.last) and old is None:
         draft.reading.flag(Cause.AMBIGUOUS, "can be one step, or two in turn", draft.last, phrase)
     duration = step.duration if draft.last and draft.last.role is Role.DURATION else None
@@ -105,7 +108,8 @@ def on_moment(draft: Draft, phrase: Phrase) -> None:
         or (moment.nature == "food" and is_late and is_clause(following))
         # After the last step's length, it can be about every step.
         or (moment.nature == "food" and draft.closed and draft.joint is not None)
-        or (moment.nature in ("meals", "manner") and ((follows_reason and alone) or draft.in_tail))
+        or (moment.nature == "meals" and ((follows_reason and alone) or draft.in_tail))
+        or (moment.nature == "manner" and (follows_reason or draft.in_tail))
         or (
             moment.slot
             and follows_reason
@@ -201,7 +205,8 @@ def on_need(draft: Draft, phrase: Phrase) -> None:
     last = draft.last
     if last and last.role is Role.LIMIT and not draft.link and _leaves_room(draft.step, last.value.limit):
         draft.reading.flag(Cause.AMBIGUOUS, "can be about the dose, or about the ceiling", last, phrase)
-    if draft.link is Role.FULL_STOP and draft.joint is not None and draft.is_timed:
+    is_set_apart = draft.link is Role.FULL_STOP or (draft.link is Role.COMMA and draft.closed)
+    if is_set_apart and draft.joint is not None and draft.is_timed:
         draft.reading.flag(Cause.AMBIGUOUS, "can be about the last step, or about all", phrase)
     if draft.link is None and draft.last and draft.last.role in (Role.NOTE, Role.SUPPLY) and draft.is_timed:
         draft.reading.flag(Cause.AMBIGUOUS, "can be about the dose, or about the remark", draft.last, phrase)

@@ -16,6 +16,7 @@ from rxlucid.directions.dosage import DAILY, WEEK, Amount, Cause, Equivalent, St
 from rxlucid.directions.grammar import Phrase, Role
 from rxlucid.directions.grammar.shared import has
 from rxlucid.directions.grammar.timing import OTHER_DAYS
+from rxlucid.directions.lexicon import verb_table
 
 MOST_STEPS = 40
 _WHOLE_DIRECTION = frozenset({Role.LIMIT, Role.SCALE, Role.SUPPLY, Role.ENDING, Role.WEIGHT})
@@ -50,7 +51,7 @@ def assemble(reading: Reading, medicine: Medicine | None) -> None:
     if len(drafts) > 1:
         drafts = _without_summary(drafts)
         put_in_order(drafts)
-        dosage.steps = [draft.step for draft in drafts]
+        dosage.steps = [draft.step for draft in (_without_strays(drafts) if reading.flags else drafts)]
     else:
         _check_alone(drafts[0])
     if whole or dosage.limits:
@@ -207,8 +208,7 @@ def _share_out(drafts: list[Draft]) -> None:
         if before and _is_next_patch(before.step, step):
             step.equivalent = Equivalent(step.dose, None) if step.dose else None
             step.dose = before.step.dose
-        own_way = step.route or (step.verb and before and step.verb != before.step.verb)
-        if before and not own_way:
+        if before and not _has_own_way(before.step, step):
             step.route, step.site = before.step.route, step.site or before.step.site
         elif (
             before is None
@@ -226,6 +226,14 @@ def _share_out(drafts: list[Draft]) -> None:
     for step in steps:
         if step.weekdays == OTHER_DAYS and 0 < len(named) < len(WEEK):
             step.weekdays = tuple(day for day in WEEK if day not in named)
+
+
+def _has_own_way(old: Step, new: Step) -> bool:
+    if new.route or new.verb in (None, old.verb):
+        return bool(new.route)
+    assert new.verb
+    routes = verb_table()[new.verb].routes
+    return old.verb is not None or bool(routes and old.route not in routes)
 
 
 def _is_next_patch(old: Step, new: Step) -> bool:
@@ -326,6 +334,21 @@ def _without_summary(drafts: list[Draft]) -> list[Draft]:
         return drafts
     drafts[1].joint = None
     return drafts[1:]
+
+
+def _without_strays(drafts: list[Draft]) -> list[Draft]:
+    """In "1 tds 21", the 21 stops the direction, but it is no step that was understood."""
+    kept = [
+        draft
+        for draft in drafts
+        if draft.joint not in (None, Role.COMMA, Role.FULL_STOP)
+        or not draft.given.keys() <= {Role.DOSE, Role.PROBLEM, Role.SUPPLY, Role.NOTE, Role.LIMIT}
+    ]
+    if not any(draft.step.dose for draft in kept):
+        return drafts
+    for draft in reversed(kept):
+        draft.step.sequence -= kept[0].step.sequence - 1
+    return kept
 
 
 def _check_alone(draft: Draft) -> None:

@@ -1,5 +1,6 @@
 """Cutting a direction's phrases into one run for each step."""
 
+from itertools import takewhile
 from typing import NamedTuple
 
 from rxlucid.directions.assembly.draft import LINKS
@@ -13,6 +14,7 @@ _MAY_CUT = _OPENS_STEP | {Role.AND}
 _COUNTS_STEPS = _MAY_CUT | {Role.DOSE, Role.DURATION}
 _BEFORE_DOSE = frozenset({Role.VERB, Role.MAY, Role.COURTESY})
 _CAN_LEAD = frozenset({Role.MOMENT, Role.WEEKDAYS, Role.DURATION})
+_QUALIFIES = frozenset({Role.CONDITION, Role.NEED, Role.REASON})
 _OWN_SENTENCE = frozenset({Role.NOTE, Role.LIMIT, Role.SUPPLY, Role.SCALE})
 _HOW_OFTEN = frozenset({Role.FREQUENCY, Role.OD, Role.MOMENT, Role.WEEKDAYS, Role.DOSING_DAYS})
 _TIMING = frozenset({Role.FREQUENCY, Role.OD, Role.MOMENT, Role.DURATION, Role.WEEKDAYS, Role.NEED})
@@ -34,17 +36,9 @@ def cut(reading: Reading) -> list[Segment]:
         role = phrase.role
         if role in _OPENS_STEP:
             if _is_begun(current) or (segments[-1].joint and current and current[0].role is Role.PAUSE):
+                moved = _lead_in(reading, current, phrase)
                 if _trim_links(current) is Role.OR:
                     reading.flag(Cause.AMBIGUOUS, "offers a choice of two directions", *current[-1:], phrase)
-                opens = (
-                    len(current) > 2
-                    and current[-2].role is Role.FULL_STOP
-                    and current[-1].role is Role.CONDITION
-                )
-                moved = (
-                    current[-1:] if opens and role is Role.CHANGE else []
-                )  # "... If no better, increase to 2."
-                del current[len(current) - 2 * len(moved) :]
                 segments.append(Segment(Role.THEN, moved))
                 current, dosed = segments[-1].phrases, False
             if role is Role.THEN and not has(phrase.terms, "continue"):
@@ -73,6 +67,41 @@ def cut(reading: Reading) -> list[Segment]:
             current, dosed = segments[-1].phrases, False
         current.append(phrase)
     return _rejoin_second_verbs(segments) if len(segments) > 1 else segments
+
+
+def _lead_in(reading: Reading, phrases: list[Phrase], opener: Phrase) -> list[Phrase]:
+    """Take off the end of a step the words that open the next one's clause: "..., if no better, take 2"."""
+    end = len(phrases)
+    while end and phrases[end - 1].role is Role.COMMA:
+        end -= 1
+    start = end
+    while start and phrases[start - 1].role in _QUALIFIES:
+        start -= 1
+    before = next((place for place in range(start, end) if _is_if(phrases[place])), start)
+    if start == end or not any(one.role in _TIMING for one in phrases[:before]):
+        return []
+    is_unmarked = end == len(phrases) and not has(opener.terms[:1], "then", "and")
+    links = {one.role for one in takewhile(lambda one: one.role in LINKS, reversed(phrases[:start]))}
+    if links and (
+        _is_if(phrases[start]) or Role.FULL_STOP in links or (is_unmarked and opener.role is Role.CHANGE)
+    ):
+        if opener.role is Role.DOSE and links == {Role.COMMA} and not is_unmarked:
+            return []  # "1 in the morning, if needed, 2 at night"
+    elif is_unmarked and opener.role is Role.CHANGE and _is_if(phrases[before]):
+        start = before
+        if phrases[start - 1].role is not Role.DURATION:
+            reading.flag(Cause.AMBIGUOUS, "can belong to the dose before it, or to the next", phrases[start])
+    else:
+        return []
+    moved = phrases[start:end]
+    del phrases[start:]
+    return moved
+
+
+def _is_if(phrase: Phrase) -> bool:
+    if phrase.role is Role.NEED:
+        return phrase.value == "if"
+    return phrase.role is Role.CONDITION and has(phrase.terms[:1], "if")
 
 
 def _starts_next_length(current: list[Phrase], ahead: list[Phrase]) -> bool:
@@ -144,6 +173,7 @@ def _split_off(reading: Reading, phrases: list[Phrase], opening: list[Phrase], d
             break
     moved = phrases[start:]
     del phrases[start:]
+    moved = _lead_in(reading, phrases, dose) + moved
     joint = _trim_links(phrases)
     joint = Role.ALSO if is_extra and joint is not Role.OR else joint
     last = phrases[-1]

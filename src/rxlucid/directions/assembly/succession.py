@@ -190,7 +190,8 @@ def _check_side_by_side(group: list[Draft]) -> None:
         step = draft.step
         step.apart = draft.joint in (Role.ALSO, Role.FULL_STOP) and bool(step.conditions or step.reason)
     named = all(draft.step.slots or draft.step.weekdays for draft in group)
-    trails = last.step.as_needed and last.joint in (Role.AND, Role.COMMA) and not last.step.lead
+    leads = last.phrases[0].role is Role.NEED  # "1 in the morning and, if needed, 1 at night"
+    trails = last.step.as_needed and last.joint in (Role.AND, Role.COMMA) and not (last.step.lead or leads)
     if named and trails and not all(draft.step.as_needed for draft in group):
         _flag(Cause.AMBIGUOUS, 'does not say whether "as needed" holds for every dose', *group)
     if any(draft.step.lead not in (None, "may") for draft in group[1:]):

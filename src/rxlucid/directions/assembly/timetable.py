@@ -265,13 +265,16 @@ def settle_timing(draft: Draft) -> None:
 
     if draft.once_a_day and step.per_day is None and not step.when:
         step.per_day = ONE
-    is_open = step.slots and not (step.frequency or step.duration or step.weekdays)
-    if is_open and (draft.single or len(draft.moments) > 1) and _may_be_once(draft):
+    if (step.slots or step.weekdays) and not (step.frequency or step.duration) and _may_be_once(draft):
         step.per_day, draft.reading.dosage.open_ended = None, True
     if Role.SOME_DAYS in draft.given:  # On days that cannot be counted.
         step.per_day, step.slots, draft.reading.dosage.open_ended = None, (), True
     if step.duration:
         draft.ends = True
+        if endless := [one for one in draft.phrases if has(one.terms[:1], "thereafter")]:
+            flag(
+                Cause.CONFLICT, "gives a step both an end and none", draft.given.get(Role.DURATION), *endless
+            )
         if (
             step.per_day is None
             and not step.frequency
@@ -286,8 +289,10 @@ def settle_timing(draft: Draft) -> None:
 
 def _may_be_once(draft: Draft) -> bool:
     """ "At night as a single dose" and "at bedtime the night before surgery" are no nightly doses."""
-    return draft.single is not None or any(
-        moment.nature == "event" and has(phrase.terms[:3], "DAYPART") for _, moment, phrase in draft.moments
+    return (draft.single is not None and not draft.step.weekdays) or any(
+        has(phrase.terms[:3], "DAYPART") or any(term.value == "occasion" for term in phrase.terms)
+        for phrase in draft.phrases
+        if phrase.role is Role.MOMENT and phrase.value.nature == "event"
     )
 
 

@@ -11,7 +11,8 @@ from rxlucid.directions.lexicon import Terms
 
 @rule("PRN")
 def _as_needed(terms: Terms) -> Meaning | list[Meaning]:
-    return [(Role.NEED, None), (Role.ONLY, "as_needed")] if terms[0].value else (Role.NEED, None)
+    need = (Role.NEED, terms[0].value)
+    return [need, (Role.ONLY, "as_needed")] if terms[0].value == "only" else need
 
 
 def _reason_text(terms: Terms) -> str:

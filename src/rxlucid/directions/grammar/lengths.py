@@ -56,7 +56,9 @@ def _length(terms: Terms) -> Meaning:
     return Role.DURATION, Length(duration)
 
 
-@rule("NUMBER (PERIOD|d) s? (total|more)? | (upto|max) (for|x)? NUMBER (PERIOD|d)")
+@rule(
+    "(?! (^|(?<=take)) NUMBER d) NUMBER (PERIOD|d) s? (total|more)? | (upto|max) (for|x)? NUMBER (PERIOD|d)"
+)
 def _bare_length(terms: Terms) -> Meaning:
     duration = duration_in(terms)
     if duration.unit in ("minute", "hour"):
@@ -124,7 +126,10 @@ def _of_each_cycle(terms: Terms) -> Meaning:
 
 
 @rule("for NUMBER (PERIOD|DAYPART) (out of|in) <EVERY>? NUMBER <END>", dosed=True)
-@rule("for? NUMBER PERIOD? (out of|in|in <EVERY>) <EVERY>? NUMBER PERIOD cycle?", dosed=True)
+@rule(
+    "(?<!and|plus|then|take) for? NUMBER PERIOD? (out of|in|in <EVERY>) <EVERY>? NUMBER PERIOD cycle?",
+    dosed=True,
+)
 def _days_out_of(terms: Terms) -> list[Meaning]:
     """21 days out of 28."""
     on, whole = map(counted, every(terms, "NUMBER"))
@@ -223,7 +228,7 @@ def _change(terms: Terms) -> list[Meaning]:
         raise DoubtError("gives a goal, but not the steps to it", Cause.INCOMPLETE)
     lead = f"may {change}" if has(terms, "may") or has(terms, "upto") else change
     manner: list[Meaning] = [(Role.CONDITION, term.text) for term in every(terms, "HOW", "STANDING")]
-    return [(Role.CHANGE, lead), *manner]
+    return [(Role.CHANGE, lead), *manner, *[(Role.CONDITION, "as a maximum")] * has(terms, "upto")]
 
 
 @rule("REL (NUMBER|a) (PERIOD|d) (?! REL|of)")

@@ -42,6 +42,11 @@ def _omni_nocte(terms: Terms) -> Meaning:
     return Role.MOMENT, daypart_moment("night", daily=True)
 
 
+@rule("(?<=FREQUENCY|od|PERIODLY|DAYPART) cc", locale="uk")
+def _cum_cibo(terms: Terms) -> Meaning:
+    return Role.MOMENT, Moment("with food", "food")
+
+
 @rule(
     """at? <EVERY>? (a|the)? (MEAL|MEALS) times? | at (tea times?|FOOD|<EVERY> FOOD)
     | tea (?= comma|and) | (?<=and|comma) tea"""

@@ -9,18 +9,26 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from rxlucid.directions.dosage import Cause
+from rxlucid.directions.grammar.carried import (
+    COUNTED,
+    GIVES,
+    MAKES_STEP,
+    NEVER_CARRIED,
+    as_remark,
+    is_dose_for_a_case,
+    is_history,
+    terms_of,
+)
 from rxlucid.directions.grammar.matcher import Phrase, Role
-from rxlucid.directions.grammar.shared import Note, direction_of_change, has, wording
-from rxlucid.directions.lexicon import Number, Term, Terms
+from rxlucid.directions.grammar.shared import Note, has, wording
 
 LONGEST_REMARK = 40  # Phrases. It keeps the time linear.
-_MARKS = frozenset({Role.COMMA, Role.FULL_STOP})
+MARKS = frozenset({Role.COMMA, Role.FULL_STOP})
 _SAYS_WHEN = frozenset({Role.FREQUENCY, Role.OD, Role.MOMENT, Role.WEEKDAYS, Role.NEED, Role.DOSING_DAYS})
-_MAKES_STEP = frozenset({Role.DOSE, Role.THEN, Role.CHANGE, Role.PAUSE})
-_STANDS_ALONE = frozenset({Role.LIMIT, Role.SUPPLY, Role.SCALE, Role.ENDING})
+STANDS_ALONE = frozenset({Role.LIMIT, Role.SUPPLY, Role.SCALE, Role.ENDING})
+_TIMES_A_TASK = frozenset({Role.FREQUENCY, Role.WEEKDAYS, Role.MOMENT, Role.AND, Role.CONDITION})
 _WHOLE = frozenset({Role.NOTE, Role.LIMIT, Role.SUPPLY})
-_SETS_APART = _MARKS | {Role.NOTE, Role.PROBLEM}
-_COUNTED = frozenset({Role.FREQUENCY, Role.OD, Role.DOSING_DAYS, Role.WEEKDAYS, Role.NEED})
+_SETS_APART = MARKS | {Role.NOTE, Role.PROBLEM}
 _DESCRIBES = frozenset(
     {
         Role.MOMENT,
@@ -35,16 +43,7 @@ _DESCRIBES = frozenset(
     }
 )
 
-# Shorthand that only a rule can put into words, and words that always need a person.
-_NEVER_CARRIED = (
-    *("UNKNOWN", "AMBIGUOUS", "RISK", "SIDED", "INITIAL", "SPOON", "UK_SPAN", "MULTIPLE", "REDUNDANT"),
-    *("od", "qd", "cc", "ud", "x", "max", "mdd", "hash", "equals", "no_route", "point"),
-)
 _SUBJECTS = ("ADVICE", "CARE", "NOUN", "CONDITION", "DRUG", "SUPPLY", "REMARK", "GLUCOSE", "SCALE", "REFILL")
-_SCHEDULE = ("FREQUENCY", "PERIODLY", "hourly", "every", "times", "alternate", "WEEKDAY", "otherdays")
-_GIVES = ("take", "apply", "VERB", "dose", "COUNT", "continue", "ROUTE")
-_VARIES = ("CHANGE", "reduce", "double", "extra", "more", "repeat", "except", "upto", "pause", "then")
-_NOT_AN_AMOUNT = ("PERIOD", "MEASURE", "WEIGHT", "AMPM", "oclock", "VESSEL", "SUPPLY", "REFILL", "MONTH")
 _OF_SUPPLY = frozenset(
     {
         "NUMBER",
@@ -65,7 +64,6 @@ _OF_SUPPLY = frozenset(
         "comma",
     }
 )
-_SETS_OFF = ("comma", "dash", "colon", "open", "or", "and", "if", "PERIOD", "d")
 _JOINS_ON = ("or", "and", "plus", "then", "only", "except", "NUMBER", "slash", "upto", "alternate")
 _CONTINUES = ("for", "with", "in", "on", "at", "to", "REL", "until", "from", "of", "per", "as", "but")
 
@@ -76,7 +74,7 @@ def ends_plainly(phrases: list[Phrase]) -> bool:
         len(phrases) > 2
         and phrases[-1].role in _WHOLE
         and _SETS_APART.isdisjoint([one.role for one in phrases[:-2]])
-        and phrases[-2].role in _MARKS
+        and phrases[-2].role in MARKS
     )
 
 
@@ -84,10 +82,10 @@ def keep_sentences(phrases: list[Phrase], locale: str) -> list[Phrase]:
     """The phrases, with each stretch that has to stay whole made one remark."""
     kept: list[Phrase] = []
     steps, begun = 0, None  # `begun` is where the first phrase that says when stands.
-    for sentence in _sentences(phrases):
+    for sentence in sentences_of(phrases):
         is_later = begun is not None
         if not is_later:
-            begun = next((place for place, one in enumerate(sentence) if _says_when(one)), None)
+            begun = next((place for place, one in enumerate(sentence) if says_when(one)), None)
         if begun is not None:
             sentence = _regrouped(sentence, 0 if is_later else begun + 1, steps, locale)
         steps += _count_steps(sentence)
@@ -95,7 +93,7 @@ def keep_sentences(phrases: list[Phrase], locale: str) -> list[Phrase]:
     return kept
 
 
-def _sentences(phrases: list[Phrase]) -> Iterator[list[Phrase]]:
+def sentences_of(phrases: list[Phrase]) -> Iterator[list[Phrase]]:
     start = 0
     for end, phrase in enumerate(phrases, start=1):
         if phrase.role is Role.FULL_STOP or end == len(phrases):
@@ -103,7 +101,7 @@ def _sentences(phrases: list[Phrase]) -> Iterator[list[Phrase]]:
             start = end
 
 
-def _says_when(phrase: Phrase) -> bool:
+def says_when(phrase: Phrase) -> bool:
     return phrase.role in _SAYS_WHEN or phrase.role is Role.DURATION or has(phrase.terms[:1], "DIRECTED")
 
 
@@ -112,30 +110,41 @@ def _count_steps(phrases: list[Phrase]) -> int:
     return max(roles.count(Role.DOSE), 2 * (Role.THEN in roles or Role.CHANGE in roles))
 
 
-def _regrouped(sentence: list[Phrase], earliest: int, steps: int, locale: str) -> list[Phrase]:
-    """Try the whole of a later sentence, and then what follows each mark in it."""
+def end_of_words(sentence: list[Phrase]) -> int:
+    """Where it ends, but for its last marks and the ceilings and notes to the pharmacy that they set off."""
     end = len(sentence)
-    last = end - (sentence[-1].role is Role.FULL_STOP)
     while end and (
-        sentence[end - 1].role in _MARKS
-        or (sentence[end - 1].role in _STANDS_ALONE and end > 1 and sentence[end - 2].role in _MARKS)
+        sentence[end - 1].role in MARKS
+        or (sentence[end - 1].role in STANDS_ALONE and end > 1 and sentence[end - 2].role in MARKS)
     ):
         end -= 1
+    return end
+
+
+def _regrouped(sentence: list[Phrase], earliest: int, steps: int, locale: str) -> list[Phrase]:
+    """Try the whole of a later sentence, and then what follows each mark in it."""
+    end, last = end_of_words(sentence), len(sentence) - (sentence[-1].role is Role.FULL_STOP)
     unread = next((place for place in range(end) if sentence[place].role is Role.PROBLEM), None)
     earliest = max(earliest, end - LONGEST_REMARK)
     for start in range(earliest, end if unread is None else unread + 1):
-        opens = start == 0 or sentence[start - 1].role in _MARKS
+        opens = start == 0 or sentence[start - 1].role in MARKS
         phrase = sentence[start]
         if opens and (supply := _as_supply(sentence[start:last])):
             return [*sentence[:start], supply, *sentence[last:]]
-        if phrase.role in _MARKS or not phrase.terms or not (opens or _opens_remark(phrase)):
+        if phrase.role in MARKS or not phrase.terms or not (opens or _opens_remark(phrase)):
             continue
         stretch = sentence[start:end]
+        if _is_another_task(stretch, steps + _count_steps(sentence[:start])):
+            return [
+                *sentence[:start],
+                Phrase(Role.NOTE, Note(wording(terms_of(stretch)), closed=True), terms_of(stretch)),
+                *sentence[end:],
+            ]
         if unread is None:
             wanted = _would_be_misjoined(stretch, start == 0, steps + _count_steps(sentence[:start]))
         else:
             wanted = _can_be_rescued(stretch, start == 0)
-        if wanted and (remark := _as_remark(stretch, sentence[end : end + 1], unread is None, locale)):
+        if wanted and (remark := as_remark(stretch, sentence[end : end + 1], unread is None, locale)):
             after = end + (remark.terms[-1] is not _last_term(stretch))
             return [*sentence[:start], remark, *sentence[after:]]
         if phrase.role is Role.NOTE and has(phrase.terms, "if", "not", "no"):
@@ -147,7 +156,7 @@ def _as_supply(stretch: list[Phrase]) -> Phrase | None:
     """In "dispense 2 twin packs, 1 for school", no number is a dose."""
     if len(stretch) < 2 or not has(stretch[0].terms[:1], "QUANTITY", "hash"):
         return None
-    terms = _terms(stretch)
+    terms = terms_of(stretch)
     is_read = not any(one.role in (Role.PROBLEM, Role.DOSE) for one in stretch) and not (
         stretch[-1].role is Role.DURATION and stretch[-2].role is Role.SUPPLY
     )
@@ -177,33 +186,36 @@ def _is_moment(phrase: Phrase, *natures: str) -> bool:
     return phrase.role is Role.MOMENT and phrase.value.nature in natures
 
 
-def _is_dose_for_a_case(stretch: list[Phrase]) -> bool:
-    """ "In an attack take up to 10 puffs" is neither a step beside the first, nor one after it."""
-    roles = [phrase.role for phrase in stretch]
+def _is_another_task(stretch: list[Phrase], steps: int) -> bool:
+    """In "1 daily, check your blood pressure twice a week", the schedule is the check's."""
+    opener, *others = stretch
+    is_task = (
+        opener.role is Role.NOTE and has(opener.terms[:1], "ADVICE") and not has(opener.terms, *GIVES, "if")
+    ) or (opener.role is Role.VERB and opener.value.startswith("test") and steps > 0)
     return (
-        roles[0] in (Role.CONDITION, Role.REASON)
-        and has(stretch[0].terms[:1], "if", "in", "for")
-        and roles.count(Role.DOSE) == 1
-        and {Role.ALSO, Role.THEN, Role.CHANGE, Role.PAUSE, *_COUNTED}.isdisjoint(roles)
-        and (Role.VERB in roles or has(stretch[roles.index(Role.DOSE)].terms, "upto"))
+        is_task
+        and bool(others)
+        and all(one.role in _TIMES_A_TASK for one in others)
+        and not has(terms_of(stretch), *NEVER_CARRIED, "open", "close")
+        and (opener.role is Role.VERB or any(one.role is Role.FREQUENCY for one in others))
     )
 
 
 def _would_be_misjoined(stretch: list[Phrase], is_sentence: bool, steps: int) -> bool:
     roles, opener = {phrase.role for phrase in stretch}, stretch[0]
-    if not roles.isdisjoint(_STANDS_ALONE):
+    if not roles.isdisjoint(STANDS_ALONE):
         return False
     if opener.role is Role.MAY and Role.DOSE in roles and steps:
         # "May take 2 if needed" does not say whether they are extra, or instead.
         return roles.isdisjoint({Role.ALSO, Role.THEN, Role.CHANGE}) and not any(
             one.role is Role.MOMENT and one.value.slot for one in stretch
         )
-    if opener.role is Role.MAY and roles.isdisjoint({Role.VERB, *_MAKES_STEP}):
+    if opener.role is Role.MAY and roles.isdisjoint({Role.VERB, *MAKES_STEP}):
         return len(stretch) > 1  # "may turn stools black"
-    if steps and _is_dose_for_a_case(stretch):
+    if steps and is_dose_for_a_case(stretch):
         return True
     parts = [one for one in stretch if one.role in _DESCRIBES]
-    if not roles.isdisjoint(_MAKES_STEP | _COUNTED):
+    if not roles.isdisjoint(MAKES_STEP | COUNTED):
         return False
     if has(opener.terms[:1], "if") and opener.role is Role.CONDITION and Role.NOTE in roles:
         return True  # "..., if no relief may repeat"
@@ -223,7 +235,7 @@ def _would_be_misjoined(stretch: list[Phrase], is_sentence: bool, steps: int) ->
             runs_on
             or forbids
             or explains
-            or (is_sentence and not roles <= _MARKS | {Role.NOTE, Role.COURTESY})
+            or (is_sentence and not roles <= MARKS | {Role.NOTE, Role.COURTESY})
         )
     if (
         steps > 1 and parts and Role.DURATION not in roles
@@ -235,14 +247,14 @@ def _would_be_misjoined(stretch: list[Phrase], is_sentence: bool, steps: int) ->
 
 def _can_be_rescued(stretch: list[Phrase], is_sentence: bool) -> bool:
     """Whether words that the rules left over are a remark, and no piece of the direction gone astray."""
-    terms = _terms(stretch)
+    terms = terms_of(stretch)
     if any(one.role in (Role.LIMIT, Role.SCALE) for one in stretch) or any(
         one.role is Role.PROBLEM and one.value[0] in (Cause.CONFLICT, Cause.IMPLAUSIBLE) for one in stretch
     ):
         return False
     if len(terms) < 2 or terms[0].kind in _JOINS_ON or (not is_sentence and terms[0].kind in _CONTINUES):
         return False
-    if terms[0].kind == "if" and not has(terms, "ADVICE", "CARE", "stop", "hold", "not", *_GIVES):
+    if terms[0].kind == "if" and not has(terms, "ADVICE", "CARE", "stop", "hold", "not", *GIVES):
         return False
     names_one_dose = any(
         term.kind in ("ORDINAL", "ADJ", "DAYPART", "next") and after.kind == "dose"
@@ -251,97 +263,4 @@ def _can_be_rescued(stretch: list[Phrase], is_sentence: bool) -> bool:
     gives_a_time = has(terms, "DAYPART", "AMPM") and has(terms, "take", "apply")
     if gives_a_time and not (names_one_dose or has(terms, "if", "not", "may")):
         return False  # "Patient takes it at night"
-    return names_one_dose or _is_history(terms) or has(terms, *_SUBJECTS, "PURPOSE", "may")
-
-
-def _terms(phrases: list[Phrase]) -> Terms:
-    return tuple(term for phrase in phrases for term in phrase.terms)
-
-
-def _is_history(terms: Terms) -> bool:
-    """Reduced from 40 mg; stop the metoprolol 25 mg."""
-    if has(terms, "to", "now", "then", "and", "but", "comma", "take", "start", "if"):
-        return False
-    was_changed = any(
-        term.kind in ("CHANGE", "REMARK") and term.text.endswith("ed") and after.kind == "from"
-        for term, after in pairwise(terms)
-    )
-    return was_changed or (has(terms[:1], "stop", "replaces") and has(terms[1:3], "DRUG"))
-
-
-def _has_amount(terms: Terms) -> bool:
-    for place, term in enumerate(terms):
-        if term.kind not in ("NUMBER", "SLASHED", "CODE"):
-            continue
-        before, after = terms[max(place - 1, 0) : place], terms[place + 1 : place + 2]
-        counts_up = has(before, "COMPARE") or (has(before, "REL") and has(after, "dose", "COUNT"))
-        is_number_of = has(before, "SCALE", "MONTH", "PERIOD", "GLUCOSE") and not has(after, "UNIT", "COUNT")
-        if not (counts_up or is_number_of or has(after, *_NOT_AN_AMOUNT)):
-            return True
-    return False
-
-
-def _has_stray_period(terms: Terms) -> bool:
-    """With no count before it, "hr" can be the heart rate and "min" a minimum."""
-    return any(
-        term.kind in ("PERIOD", "d")
-        and term.text in ("hours", "minutes", "days")
-        and before.kind in _SETS_OFF
-        for before, term in zip((*terms[:1], *terms), terms, strict=False)
-    )
-
-
-def _has_schedule(terms: Terms) -> bool:
-    """Whether it can be saying how often this medicine is given."""
-    if has(terms, "COMPARE") and has(terms, "ADVICE") and not has(terms, "take", "apply"):
-        return False  # "Call if needed more than every 4 hours"
-    is_about_another = has(terms[:1], "ADVICE", "PURPOSE", "NOUN") and not has(terms, *_GIVES, "to", "is")
-    is_allowed = has(terms, "ADVICE", "CARE", "may")
-    return (has(terms, *_SCHEDULE, "ONCE") and not is_about_another) or (has(terms, "PRN") and not is_allowed)
-
-
-def _as_remark(stretch: list[Phrase], following: list[Phrase], is_read: bool, locale: str) -> Phrase | None:
-    """One remark, unless it holds an amount or a schedule that would stand against the dose's own."""
-    terms = _terms(stretch)
-    depth = sum((term.kind == "open") - (term.kind == "close") for term in terms)
-    if depth == 1 and following and has(following[0].terms, "close"):
-        terms, depth = terms + following[0].terms, 0
-    source, terms = terms, _with_spans_spelled(terms) if locale == "uk" else terms
-    if _has_stray_period(terms):
-        return None
-    if depth or has(terms, *_NEVER_CARRIED) or (has(terms, "divided") and not has(terms, "not", "may")):
-        return None
-    varies = any(one.role is Role.NOTE and one.value.varies for one in stretch)
-    if not _is_history(terms):
-        is_optional = (
-            has(terms[:2], "may", "if")
-            or _is_dose_for_a_case(stretch)
-            or (has(terms, "if") and has(terms[:1], *_GIVES))
-        )
-        # The rule that read a phrase has already judged the numbers in it.
-        unjudged = (
-            _terms([one for one in stretch if one.role in {Role.MAY, *_MAKES_STEP, *_COUNTED}])
-            if is_read
-            else terms
-        )
-        has_amount = _has_amount(_with_spans_spelled(unjudged))
-        if _has_schedule(unjudged) or (has_amount and not is_optional):
-            return None
-        changes_days = has(terms, "hold", "stop", "continue", "take", "apply") and any(
-            term.kind == "PERIOD" and term.value not in ("second", "minute", "hour") for term in terms
-        )
-        varies |= has_amount or changes_days or (not is_read and has(terms, *_VARIES))
-    note = Note(wording(terms), closed=True, varies=varies, titrates=direction_of_change(terms))
-    return Phrase(Role.NOTE, note, source)
-
-
-def _with_spans_spelled(terms: Terms) -> Terms:
-    """ "Review in 2/52" is in 2 weeks, but "due 3/12" can be a date."""
-    spelled: list[Term] = []
-    for before, term in zip((*terms[:1], *terms), terms, strict=False):
-        if term.kind == "UK_SPAN" and (term.value[1] == "week" or before.kind in ("in", "for")):
-            count, unit = term.value
-            spelled += [Term("NUMBER", Number(count, count), str(count)), Term("PERIOD", unit, f"{unit}s")]
-        else:
-            spelled.append(term)
-    return tuple(spelled)
+    return names_one_dose or is_history(terms) or has(terms, *_SUBJECTS, "PURPOSE", "may")
