@@ -77,6 +77,8 @@ def daily_dose(dosage: Dosage, medicine: Medicine | None = None) -> Amount | Non
     """The amount a day on average, where one schedule holds throughout."""
     steps = dosage.steps
     dose = steps[0].dose
+    if dose is None and (total := steps[0].daily_total) and not (dosage.open_ended or steps[0].site):
+        return Amount(0 if steps[0].is_optional else total.min, total.max, total.unit)
     if dose is None or steps[-1].sequence > 1 or dosage.scale:
         return None
     step = steps[0]

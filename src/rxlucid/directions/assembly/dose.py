@@ -7,6 +7,7 @@ from rxlucid.directions.dosage import DAILY, ONE, Amount, Cause, Frequency, Rang
 from rxlucid.directions.grammar import Phrase, Role
 from rxlucid.directions.grammar.shared import has
 from rxlucid.directions.lexicon import Verb, count_table, verb_table
+from rxlucid.directions.render import amount_text
 
 MOST_WITHOUT_UNIT = 12  # A larger bare number is more likely a quantity or a strength.
 _FED = frozenset({Route.ORAL, Route.ENTERAL})
@@ -115,6 +116,8 @@ def settle_divided(draft: Draft) -> None:
         counts.add(len(step.slots))
     daily = frequency == DAILY or (not stated and Role.FREQUENCY in draft.given and _says_daily(draft))
     parts = counts.pop() if len(counts) == 1 else 0
+    if not (stated or step.slots) and frequency == DAILY and _keep_as_daily_total(draft):
+        return
     if not (step.dose and daily and parts > 1 and parts == int(parts)):
         draft.reading.flag(
             Cause.INCOMPLETE, "does not fix the amount of each dose", draft.given.get(Role.DOSE), phrase
@@ -128,6 +131,20 @@ def settle_divided(draft: Draft) -> None:
     step.dose = each
     if frequency == DAILY:
         step.frequency = Frequency(Range(parts, parts), ONE, "day")
+
+
+def _keep_as_daily_total(draft: Draft) -> bool:
+    """With no number of doses, only the day's amount is fixed."""
+    step, dose = draft.step, draft.step.dose
+    is_plain = not (step.equivalent or step.what or step.weekdays or step.dosing_days or draft.total)
+    stands_alone = len(draft.reading.dosage.steps) == 1 and Role.LIMIT not in draft.given
+    if not (dose and is_plain and stands_alone) or "/" in (dose.unit or ""):
+        return False
+    check_amount(draft)
+    settle_route_and_verb(draft, None)
+    step.what = f"{amount_text(dose, step.either, step.looks)} a day in divided doses"
+    step.daily_total, step.dose, step.frequency, step.either, step.looks = dose, None, None, False, None
+    return True
 
 
 def _says_daily(draft: Draft) -> bool:

@@ -134,7 +134,7 @@ def _mismatch(medicine: Medicine, draft: Draft, what: str, *roles: Role) -> None
 
 
 def _check_form(medicine: Medicine, draft: Draft) -> None:
-    form, dose = medicine.form, draft.step.dose
+    form, dose = medicine.form, draft.step.dose or draft.step.daily_total
     unit = dose.unit if dose else draft.form.value.value if draft.form else None
     if unit == "pessary" and medicine.route is Route.VAGINAL and form and is_swallowed(form.unit):
         return  # A vaginal tablet is called a pessary too.
@@ -244,7 +244,7 @@ def _is_weekly_strength(medicine: Medicine, row: dict[str, str], steps: list[Ste
     thresholds = [one.split() for one in listed(row["from_strength"])]
     stated = [(strength.value, strength.unit) for strength in medicine.strengths]
     for step in steps:
-        amounts = [step.dose, step.equivalent.amount if step.equivalent else None]
+        amounts = [step.dose, step.daily_total, step.equivalent.amount if step.equivalent else None]
         stated += [(amount.max, amount.unit) for amount in amounts if amount and amount.unit]
     shares = [
         size / float(least)
@@ -293,4 +293,4 @@ def _dosing_days_a_day(step: Step) -> float:
         return spaced.per_day.max
     if step.weekdays:
         return len(step.weekdays) / 7
-    return 1 if step.per_day or step.as_needed or step.when or step.days else 0
+    return 1 if step.per_day or step.as_needed or step.when or step.days or step.daily_total else 0

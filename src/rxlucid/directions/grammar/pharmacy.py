@@ -32,8 +32,8 @@ define("PACKS", "(NUMBER|a) x? (NUMBER x?)? (PERIOD|<ANY_UNIT>|SUPPLY|NOUN|FORM|
 define(
     "TO_PHARMACY",
     """(<JOIN>{0,4} (SUPPLY|<THING>|<ADVICE>|CODE|<DATE>|(?<=SUPPLY) (SLASHED|UK_SPAN) <END>
-    |only <END>|(?<=on) WEEKDAY|(?<=SUPPLY)
-    (for|atleast)? <SPAN>|QUANTITY (?!NUMBER)|DEVICE|COUNT|PERIODLY (?=SUPPLY|<END>))){0,20}""",
+    |only <END>|(?<=on) WEEKDAY|(?<=SUPPLY) (for|atleast)? <SPAN>|QUANTITY (?!NUMBER)|DEVICE|COUNT
+    |PERIODLY (?=SUPPLY|QUANTITY <END>|<END>))){0,20}""",
 )
 
 

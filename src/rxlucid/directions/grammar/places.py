@@ -169,6 +169,7 @@ def _with_drink(terms: Terms) -> Meaning:
     return Role.HOW, wording(terms)
 
 
+@rule("HOW (and|or|slash) a? NOUN (?= PRN|FREQUENCY|PERIODLY|DIRECTED|ONCE|NUMBER times|every|HOW)")
 @rule("HOW | with SOME | as a? <TOPIC> (?<=NOUN) | as a? (ADJ|ROUTE)? FORM")
 def _manner(terms: Terms) -> Meaning:
     return Role.HOW, wording(terms)

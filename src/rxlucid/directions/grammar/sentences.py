@@ -207,9 +207,8 @@ def _would_be_misjoined(stretch: list[Phrase], is_sentence: bool, steps: int) ->
         return False
     if opener.role is Role.MAY and Role.DOSE in roles and steps:
         # "May take 2 if needed" does not say whether they are extra, or instead.
-        return roles.isdisjoint({Role.ALSO, Role.THEN, Role.CHANGE}) and not any(
-            one.role is Role.MOMENT and one.value.slot for one in stretch
-        )
+        is_step = {Role.ALSO, Role.NEED} <= roles or not roles.isdisjoint({Role.THEN, Role.CHANGE})
+        return not is_step and not any(one.role is Role.MOMENT and one.value.slot for one in stretch)
     if opener.role is Role.MAY and roles.isdisjoint({Role.VERB, *MAKES_STEP}):
         return len(stretch) > 1  # "may turn stools black"
     if steps and is_dose_for_a_case(stretch):
@@ -221,6 +220,8 @@ def _would_be_misjoined(stretch: list[Phrase], is_sentence: bool, steps: int) ->
         return True  # "..., if no relief may repeat"
     if opener.role is Role.HOW and has(opener.terms[:1], "VERB") and not opener.terms[0].text.endswith("ed"):
         return True  # "..., dissolve in water before taking"
+    if is_sentence and has(opener.terms[:1], "STANDING") and roles <= {Role.CONDITION, Role.ONLY}:
+        return True  # "Short term use only."
     if opener.role is Role.REASON and len(stretch) == 2 and _is_moment(stretch[1], "now"):
         return True  # "..., kidney tests in 2 weeks"
     if opener.role is Role.REASON and Role.NOTE in roles:

@@ -41,7 +41,7 @@ define(
     (a|the|SIDE){0,2} (<READING>|<THING>) s? | to (?=ADJ) ADJ (?=CONDITION)
     | (?<=NOUN|BODY) <ADVICE> (?= <MARK>|$|PRN|FREQUENCY|PERIODLY|ONCE|every|or|and)
     | (?<=DRUG|ADJ|NOUN) COUNT (?!NUMBER (?!times)|ROUTE|in|onto|to|on)
-    | (?<=CONDITION) COMPARE NUMBER PERIOD
+    | (?<=CONDITION) COMPARE NUMBER PERIOD | (?<=CONDITION) open ADJ ((to|or) ADJ)? close
     | (?<=WORD) (for|COMPARE|for COMPARE)? (NUMBER|a) PERIOD (?!REL|QUANTITY)
     | (?<=CONDITION|ADJ) open (SCALE|CONDITION SCALE)? (NUMBER|SLASHED) (MEASURE|on SCALE)? close ){0,12}""",
 )
