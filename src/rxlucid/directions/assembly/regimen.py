@@ -252,7 +252,11 @@ def _check_units(drafts: list[Draft]) -> None:
     for before, draft in pairwise(dosed):
         old, new = before.step.dose, draft.step.dose
         assert old and new
-        if convert(1, old.unit, new.unit) is None and not (
+        is_restated = doses.amount_in(before.step, new.unit) or doses.amount_in(draft.step, old.unit)
+        is_comparable = convert(1, old.unit, new.unit) or (
+            is_restated and (before.step.equivalent or draft.step.equivalent)
+        )
+        if not is_comparable and not (
             doses.is_swallowed(old.unit) and doses.is_swallowed(new.unit) and "pill" in (old.unit, new.unit)
         ):
             draft.reading.flag(

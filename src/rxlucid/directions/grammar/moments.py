@@ -87,7 +87,7 @@ def _with_tea(terms: Terms) -> Meaning:
 
 @rule(
     """(<AROUND>|<WITHIN>) (a|the|<EVERY>|all|ORDINAL|ADJ|SIDE){0,3} (MEAL|MEALS|FOOD|DAYPART|tea)
-    (of the PERIOD | (?<=MEAL|MEALS|FOOD) WORD (?=NOUN) NOUN
+    (of the PERIOD | (?<=FOOD|MEALS) comma? or <OFFSET> REL (?= <END>|for NUMBER|x|PRN) | (?<=MEAL|MEALS|FOOD) WORD (?=NOUN) NOUN
     | (?<=FOOD|MEAL|MEALS) (or|and) all? (other (NOUN|COUNT)|NOUN <END>)
     | (?<=FOOD) comma? (VERB|DRINK) comma? (or|and) all? other (NOUN|COUNT))?"""
 )

@@ -150,6 +150,16 @@ def _titrate(terms: Terms) -> Meaning:
     return Role.NOTE, Note(words, varies=True, titrates=direction_of_change(terms))
 
 
+@rule(
+    """(?<=<MARK>) (start|starting|STANDING) (with|at|<VERB>)? (<EVERY> (other|ORDINAL|NUMBER) (DAYPART|PERIOD)
+    |<TIMES> <PER>|NUMBER (DAYPART|PERIOD) (a|per) PERIOD) (for <SPAN>)? comma? (and|then)? (HOW|STANDING)? CHANGE
+    (HOW|STANDING)? (to (<EVERY> DAYPART|PERIODLY))? (DIRECTED|if <CLAUSE>) <END>"""
+)
+def _build_up(terms: Terms) -> Meaning:
+    """Apply nightly; start every other night and increase as tolerated."""
+    return Role.NOTE, Note(wording(terms), timed=True, varies=True)
+
+
 define(
     "AGAIN",
     """(the? dose|the? course|ONCE|x NUMBER|(upto|x upto) NUMBER more? (times|dose)|NUMBER more?
