@@ -1,24 +1,32 @@
 """Compare models on one cohort, as the PREMIER paper does."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
+import torch
 
+from rxlucid.api.cluster import Scheduler, Workers, workers_at
+from rxlucid.api.cluster.carried import CarriedFile, CarriedModel
+from rxlucid.api.patient_files import read_together
 from rxlucid.core.errors import InputError
 from rxlucid.core.files import PathLike
 from rxlucid.learning.loop import Progress
+from rxlucid.learning.runtime import training_runtime
+from rxlucid.recommend.bundle import TrainedModel
 from rxlucid.recommend.models import ABLATIONS, MODELS, model_named
-from rxlucid.recommend.study.runs import Runner
+from rxlucid.recommend.study.runs import Run, Runner, RunRecord
 from rxlucid.recommend.study.tables import Results
 from rxlucid.recommend.training import TrainingOptions
 from rxlucid.records.cohort import Cohort
-from rxlucid.records.readers.patients import Patients, read_cohort
+from rxlucid.records.readers.patients import Patients
 from rxlucid.records.splits import SPLITS, Division, divide, require_apart
 
 EPOCHS = 30
+Trial = tuple[str, int]  # A model's name, and a seed.
 
 
 @dataclass(frozen=True)
@@ -43,10 +51,13 @@ def compare(
     device: str = "cpu",
     starting: Callable[[str, int], None] | None = None,
     watch: Callable[[Progress], None] | None = None,
+    scheduler: Scheduler = None,
 ) -> Study:
     """Train and score each model (all, with their ablations, by default) and write the report to `output`.
 
-    Runs that `output` already holds for the same data and settings are reused.
+    Runs that `output` already holds for the same data and settings are reused. A cohort may be several files,
+    a folder or a pattern. With `scheduler`, a Dask scheduler's address or client, each training is done by a
+    worker, and `watch` is not called.
     """
     names = list(dict.fromkeys(models or [*MODELS, *ABLATIONS]))
     for name in names:
@@ -55,14 +66,17 @@ def compare(
         raise InputError(f"seeds is {seeds}", fix="Give 1 or more.")
     if Path(output).exists() and not Path(output).is_dir():
         raise InputError("is not a folder", file=output, fix="Choose a new name.")
-    shared = TrainingOptions(epochs=epochs, threads=threads, device=device, interactions=interactions)
-    runner = Runner(*_three_ways(cohort, valid, test, splits), Path(output) / "runs", shared)
-    runs = []
-    for seed in range(seeds):
-        for name in names:
-            if starting:
-                starting(name, seed)
-            runs.append(runner.run(replace(shared, model=name, seed=seed), watch))
+    # The number of threads decides the order of sums, so a worker is told how many this process would use.
+    shared = TrainingOptions(
+        epochs=epochs,
+        threads=torch.get_num_threads() if threads is None else threads,
+        device=device,
+        interactions=None if interactions is None else CarriedFile(interactions),
+    )
+    with workers_at(scheduler) as workers:
+        runner = Runner(*_three_ways(cohort, valid, test, splits, workers), Path(output) / "runs", shared)
+        job = _Training(runner, watch, resumable=True) if scheduler is None else _Training(runner)
+        runs = _all_runs(job, [(name, seed) for seed in range(seeds) for name in names], workers, starting)
 
     from rxlucid.report.study import write_study  # The charting library is slow to import.
 
@@ -72,17 +86,52 @@ def compare(
     return Study(summaries, tables, write_study(Path(output), runner, results, tables, summaries))
 
 
+@dataclass(frozen=True)
+class _Training:
+    """The job: to train and score one model with one seed."""
+
+    runner: Runner
+    watch: Callable[[Progress], None] | None = None
+    resumable: bool = False
+
+    def options(self, trial: Trial) -> TrainingOptions:
+        return replace(self.runner.options, model=trial[0], seed=trial[1])
+
+    def __call__(self, trial: Trial) -> tuple[Trial, RunRecord, pl.DataFrame, CarriedModel[TrainedModel]]:
+        options = self.options(trial)
+        with training_runtime(options.seed, options.threads):  # For the scoring too.
+            record, visits, model = self.runner.train(options, self.watch, resumable=self.resumable)
+        return trial, record, visits, CarriedModel(model, TrainedModel.load)
+
+
+def _all_runs(
+    job: _Training, trials: list[Trial], workers: Workers, starting: Callable[[str, int], None] | None
+) -> list[Run]:
+    runs = {trial: run for trial in trials if (run := job.runner.saved(job.options(trial)))}
+
+    def missing() -> Iterator[Trial]:
+        for trial in trials:
+            if starting:
+                starting(*trial)
+            if trial not in runs:
+                yield trial
+
+    # Each is saved as it ends, without waiting for a slower one before it.
+    for trial, record, visits, carried in workers.map(job, missing(), in_order=False):
+        runs[trial] = job.runner.save(job.options(trial), record, visits, carried.model)
+    return [runs[trial] for trial in trials]
+
+
 def _three_ways(
-    cohort: Patients, valid: Patients | None, test: Patients | None, splits: PathLike | None
+    cohort: Patients, valid: Patients | None, test: Patients | None, splits: PathLike | None, workers: Workers
 ) -> tuple[Division, Cohort]:
     if (valid is None) != (test is None):
         raise InputError(
             "only one of the validation and test cohorts was given", fix="Give both, or neither."
         )
-    division = divide(read_cohort(cohort), None if valid is None else read_cohort(valid), splits)
-    held_out = (
-        division.whole.filter(division.labels == SPLITS.index("test")) if test is None else read_cohort(test)
-    )
+    read = partial(read_together, workers=workers)
+    division = divide(read(cohort), None if valid is None else read(valid), splits)
+    held_out = division.whole.filter(division.labels == SPLITS.index("test")) if test is None else read(test)
     require_apart(held_out, division.train, "training")
     require_apart(held_out, division.valid, "validation")
     if "medication" not in held_out.events["source"]:

@@ -26,27 +26,31 @@ Stage = Callable[[Iterable[Answered]], Iterator[Answered]]
 def _shipped() -> "Translator":
     from rxlucid.directions.translate import SHIPPED_MODEL
 
-    return _loaded(SHIPPED_MODEL)
+    return loaded(SHIPPED_MODEL)
 
 
-def _loaded(model: "Translator | PathLike[str] | str") -> "Translator":
+def loaded(model: "Translator | PathLike[str] | str") -> "Translator":
     from rxlucid.directions.translate.translator import Translator, load_translator
 
     return model if isinstance(model, Translator) else load_translator(model)
 
 
-def engine_stage(engine: str | None, model: Model, completed: Callable[[Order], Order]) -> Stage:
-    """What the engine makes of the grammar's results. `completed` gives an order with its gaps filled."""
+def chosen_engine(engine: str | None, model: Model) -> tuple[str, "Translator | None"]:
+    """The engine's name, and the user's own translator, loaded at once so that a wrong path is noticed."""
     name = engine.strip().lower() if engine else "rules" if model is None else "model"
     if name not in ENGINES:
         raise InputError(f"the engine {engine!r:.40} is not known", fix="Use rules, auto or model.")
+    if name == "rules" and model is not None:
+        raise InputError("the rules engine uses no model", fix="Use the auto or model engine.")
+    return name, None if model is None else loaded(model)
+
+
+def engine_stage(engine: str | None, model: Model, completed: Callable[[Order], Order]) -> Stage:
+    """What the engine makes of the grammar's results. `completed` gives an order with its gaps filled."""
+    name, own = chosen_engine(engine, model)
     if name == "rules":
-        if model is not None:
-            raise InputError("the rules engine uses no model", fix="Use the auto or model engine.")
         return iter
     from rxlucid.directions.translate.pipeline import Job, run_pipeline
-
-    own = None if model is None else _loaded(model)  # At once, so that a wrong path is never passed over.
 
     def job(order: Order, result: Result) -> Job:
         if any(problem.cause is Cause.BAD_ROW for problem in result.problems):

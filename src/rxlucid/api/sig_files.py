@@ -9,12 +9,11 @@ from typing import Any
 import orjson
 
 from rxlucid.api.sig import as_fhir
+from rxlucid.api.sig_text import schedule_text
 from rxlucid.core.files import PathLike, write_bytes
 from rxlucid.core.tables import Cell, write_table
 from rxlucid.directions.engine import Result
 from rxlucid.directions.orders import Order
-from rxlucid.directions.render import amount_text
-from rxlucid.directions.schedule import TIMES, ScheduleRow
 
 LINES_A_WRITE = 64
 
@@ -65,6 +64,12 @@ class Tally:
                 self.verified[result.verification.status] += 1
             yield order, result
 
+    def add(self, other: "Tally") -> None:
+        self.ok += other.ok
+        self.review += other.review
+        self.causes += other.causes
+        self.verified += other.verified
+
     @property
     def has_findings(self) -> bool:
         return bool(self.review or self.verified.keys() - {"same"})
@@ -94,17 +99,15 @@ def json_line(order: Order, result: Result, fhir: bool = False) -> bytes:
     return orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
 
 
-def write_json(path: PathLike, answered: Iterable[Answered], fhir: bool = False) -> None:
+def json_blocks(answered: Iterable[Answered], fhir: bool = False) -> Iterator[bytes]:
     lines = (json_line(order, result, fhir) for order, result in answered)
+    while block := b"".join(islice(lines, LINES_A_WRITE)):
+        yield block
+
+
+def write_json(path: PathLike, answered: Iterable[Answered], fhir: bool = False) -> None:
     with write_bytes(path) as stream:
-        while block := b"".join(islice(lines, LINES_A_WRITE)):
-            stream.write(block)
-
-
-def schedule_text(row: ScheduleRow) -> str:
-    doses = ", ".join(f"{time} {amount_text(dose)}" for time in TIMES if (dose := getattr(row, time)))
-    days = [*row.weekdays, *([f"{row.days.max:g} days"] if row.days else [])]
-    return (doses or "none") + (f" ({', '.join(days)})" if days else "")
+        stream.writelines(json_blocks(answered, fhir))
 
 
 def _cells(result: Result) -> list[Cell]:
@@ -142,18 +145,21 @@ def _cells(result: Result) -> list[Cell]:
     ]
 
 
-def write_results_table(path: PathLike, own_columns: list[str], answered: Iterable[Answered]) -> None:
+def table_header(own_columns: list[str], more: Iterable[str] = ()) -> list[str]:
     """Our columns follow the user's; one whose name is taken gets the prefix `sig_`."""
     ours = []
-    for name in COLUMNS:
+    for name in (*COLUMNS, *more):
         while name in map(str.lower, own_columns):
             name = f"sig_{name}"
         ours.append(name)
+    return [*(own_columns or ("source", "input")), *ours]
 
-    def theirs(order: Order, result: Result) -> list[Cell]:
-        if own_columns:
-            return [(order.own or {}).get(name) for name in own_columns]
-        return [result.source, orjson.dumps(order.own).decode() if order.own else None]
 
-    rows = ([*theirs(order, result), *_cells(result)] for order, result in answered)
-    write_table(path, [*(own_columns or ("source", "input")), *ours], rows)
+def table_row(own_columns: list[str], order: Order, result: Result) -> list[Cell]:
+    if own_columns:
+        return [*map((order.own or {}).get, own_columns), *_cells(result)]
+    return [result.source, orjson.dumps(order.own).decode() if order.own else None, *_cells(result)]
+
+
+def write_results_table(path: PathLike, own_columns: list[str], answered: Iterable[Answered]) -> None:
+    write_table(path, table_header(own_columns), (table_row(own_columns, *one) for one in answered))

@@ -80,11 +80,11 @@ def test_a_table_keeps_its_columns(cli, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ([], "give one direction or one file"),
+        ([], "give one direction, in quotes, or files"),
         (["--file", "absent.txt"], "cannot be read"),
         (["--file", "in.csv", "--column", "how"], "line 2: there is no column 'how'"),
         (["--file", "in.csv", "-o", "out.pdf"], "cannot hold this output"),
-        (["--file", "in.csv", "-o", "in.csv"], "is the input"),
+        (["--file", "in.csv", "-o", "in.csv"], "is also the input"),
         (["1 bd", "--locale", "fr"], "Use us or uk"),
     ],
 )

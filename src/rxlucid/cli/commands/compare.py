@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from rxlucid.cli.cluster_options import SchedulerOption
 from rxlucid.cli.model_options import (
-    CohortArgument,
     DeviceOption,
     InteractionsOption,
     SplitsOption,
@@ -19,7 +19,9 @@ from rxlucid.cli.output import JsonFlag, aligned, note, print_json
 
 
 def compare(
-    cohort: CohortArgument,
+    cohort: Annotated[
+        list[str], typer.Argument(metavar="COHORT...", help="Patients: files, a folder, a pattern or -.")
+    ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the report.")],
     valid: ValidOption = None,
     test: Annotated[str | None, typer.Option(metavar="COHORT", help="Test patients, with --valid.")] = None,
@@ -31,10 +33,13 @@ def compare(
     threads: ThreadsOption = None,
     device: DeviceOption = "cpu",
     json: JsonFlag = False,
+    scheduler: SchedulerOption = None,
 ) -> None:
     """Run the PREMIER paper's study on your patients. A stopped study goes on where it was.
 
     Example: rxlucid compare cohort.jsonl -o study --models lucid,premier,gamenet
+
+    Example: rxlucid compare cohort/ -o study --threads 1 --scheduler tcp://127.0.0.1:8786
     """
     limit_threads(threads)
     from rxlucid.api import compare as api
@@ -54,6 +59,7 @@ def compare(
             device=device,
             starting=lambda name, seed: note(f"{name}, seed {seed + 1} of {seeds}"),
             watch=watch,
+            scheduler=scheduler,
         )
     if json:
         print_json(study.models)

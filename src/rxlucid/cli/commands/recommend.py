@@ -1,16 +1,15 @@
 """`rxlucid recommend`"""
 
-import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from rxlucid.cli.cluster_options import SchedulerOption
 from rxlucid.cli.model_options import ModelArgument, ThreadsOption, limit_threads
 from rxlucid.cli.output import JsonFlag, StrictFlag, aligned, note, printable
 from rxlucid.core.errors import InputError
-from rxlucid.core.memory import collector_paused
 
 if TYPE_CHECKING:
     from rxlucid.recommend.results import Recommendation
@@ -18,7 +17,12 @@ if TYPE_CHECKING:
 
 def recommend(
     model: ModelArgument,
-    patients: Annotated[str, typer.Argument(metavar="PATIENTS", help=".jsonl, .json, .parquet or -.")],
+    patients: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="PATIENTS...", help=".jsonl, .json or .parquet files, a folder, a pattern or -."
+        ),
+    ],
     reasons: Annotated[
         str, typer.Option(metavar="N|all", help="Reasons a drug; all adds those against.")
     ] = "2",
@@ -26,59 +30,58 @@ def recommend(
         str, typer.Option(help="Leave out milder alerts: minor, moderate, major.")
     ] = "minor",
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a page with timelines.")] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Write the JSON lines, whole or not at all."),
+    ] = None,
     threads: ThreadsOption = None,
     strict: StrictFlag = False,
     json: JsonFlag = False,
+    scheduler: SchedulerOption = None,
 ) -> None:
     """Recommend drugs for each patient's last visit, with reasons and a safety check.
 
     Example: rxlucid recommend model patients.jsonl --html today.html
+
+    Example: rxlucid recommend model patients/ -o answers.jsonl --scheduler tcp://127.0.0.1:8786
     """
-    if json and html:
-        raise InputError("--json and --html were both given", fix="Give one of them.")
+    if html and (json or output):
+        raise InputError(f"{'--json' if json else '-o'} and --html were both given", fix="Give one of them.")
     if not (reasons.isdecimal() or reasons.lower() == "all"):
         raise InputError(f"--reasons is {reasons!r}", fix="Give a whole number, or all.")
     limit_threads(threads)
-    from rxlucid.api.recommender import load
-    from rxlucid.records.readers.patients import read_cohort
+    from rxlucid.api.recommend_runs import Answering
+    from rxlucid.core.files import require_other_file
+    from rxlucid.learning.model_folder import CARD
 
-    recommender, cohort = load(model), read_cohort(patients)
-    if recommender.card.simulated:
+    require_other_file(output, Path(model, CARD))
+    answering = Answering.of(model, int(reasons) if reasons.isdecimal() else "all", min_severity)
+    if answering.carried.model.card.simulated:
         note("This model was trained on simulated patients. Do not use it for care.")
-    needs_attention = False
-
-    def watched() -> Iterator["Recommendation"]:
-        nonlocal needs_attention
-        count = int(reasons) if reasons.isdecimal() else None
-        for one in recommender.stream(
-            cohort, reasons="all" if count is None else count, min_severity=min_severity
-        ):
-            needs_attention = needs_attention or one.needs_attention
-            yield one
-
-    with collector_paused():
-        if json:
-            sys.stdout.buffer.writelines(one.to_json() + b"\n" for one in watched())
-            sys.stdout.buffer.flush()
-        elif html:
-            from rxlucid.report.recommendations import write_recommendations
-
-            write_recommendations(html, cohort, watched(), recommender.model)
-            note(f"Wrote {html}")
-        else:
-            print_recommendations(watched())
+    if html:
+        needs_attention = answering.write_page(patients, html, scheduler)
+    elif json or output:
+        needs_attention = answering.write_json(patients, output or "-", scheduler)
+    else:
+        needs_attention = print_recommendations(answering.stream(patients, scheduler))
+    if html or (output and str(output) != "-"):
+        note(f"Wrote {html or output}")
     raise typer.Exit(int(strict and needs_attention))
 
 
-def print_recommendations(answers: Iterable["Recommendation"]) -> None:
+def print_recommendations(answers: Iterable["Recommendation"]) -> bool:
+    """Whether any of them needs attention."""
     from rxlucid.drugs.alerts import NOT_SCREENED
 
+    needs_attention = False
     for answer in answers:
+        needs_attention |= answer.needs_attention
         typer.secho(f"Patient {printable(answer.patient_id)}", bold=True)
         if answer.medications:
             print(aligned([("Drug", "Probability", "Share", "Reason"), *_table_rows(answer)], indent="  "))
         print(*(f"  {printable(line)}" for line in _remarks(answer)), sep="\n", end="\n\n")
     print(NOT_SCREENED)
+    return needs_attention
 
 
 def _table_rows(answer: "Recommendation") -> Iterator[tuple[str, ...]]:

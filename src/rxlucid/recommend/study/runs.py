@@ -13,7 +13,7 @@ from rxlucid import __version__
 from rxlucid.core.files import write_bytes
 from rxlucid.core.memory import PeakMemory
 from rxlucid.learning.loop import Progress
-from rxlucid.recommend.bundle import TrainingSummary
+from rxlucid.recommend.bundle import TrainedModel, TrainingSummary
 from rxlucid.recommend.coded import encode
 from rxlucid.recommend.decoding import Decoding
 from rxlucid.recommend.evaluation import evaluate_model
@@ -63,14 +63,16 @@ class Runner:
             digest.update(cohort.to_frame().write_ndjson().encode())
         return digest.hexdigest()
 
-    def run(self, options: TrainingOptions, watch: Callable[[Progress], None] | None) -> Run:
-        folder = self.folder / f"{options.model}-seed{options.seed}"
-        described = (__version__, self._data_digest, options.model, options.seed, options.epochs)
-        inputs = sha256(repr(described).encode()).hexdigest()
-        return self._saved(folder, inputs) or self._new(folder, inputs, options, watch)
+    def _place(self, options: TrainingOptions) -> Path:
+        return self.folder / f"{options.model}-seed{options.seed}"
 
-    @staticmethod
-    def _saved(folder: Path, inputs: str) -> Run | None:
+    def _inputs(self, options: TrainingOptions) -> str:
+        described = (__version__, self._data_digest, options.model, options.seed, options.epochs)
+        return sha256(repr(described).encode()).hexdigest()
+
+    def saved(self, options: TrainingOptions) -> Run | None:
+        """The run that the folder already holds for these data and settings."""
+        folder, inputs = self._place(options), self._inputs(options)
         try:
             record = RunRecord.model_validate_json((folder / "run.json").read_bytes())
             visits = pl.read_parquet((folder / "visits.parquet").read_bytes())
@@ -78,19 +80,18 @@ class Runner:
             return None
         return Run(record, visits, folder) if record.inputs == inputs else None
 
-    def _new(
-        self, folder: Path, inputs: str, options: TrainingOptions, watch: Callable[[Progress], None] | None
-    ) -> Run:
-        # It vouches for the other files, so it goes first and is written last.
-        (folder / "run.json").unlink(missing_ok=True)
-        memory = PeakMemory()
-        model = train_model(self.division, options, folder / "checkpoint", watch)
+    def train(
+        self, options: TrainingOptions, watch: Callable[[Progress], None] | None, *, resumable: bool
+    ) -> tuple[RunRecord, pl.DataFrame, TrainedModel]:
+        """Train and score a model. Only a `resumable` training, with its checkpoint, needs the folder."""
+        memory, checkpoint = PeakMemory(), self._place(options) / "checkpoint" if resumable else None
+        model = train_model(self.division, options, checkpoint, watch)
         peak_mb = memory.megabytes()
         cohorts = (self.division.train, self.division.valid, self.test)
         scores = score_model(model, *(encode(cohort, model.vocabulary) for cohort in cohorts))
         assert model.card.training
         record = RunRecord(
-            inputs=inputs,
+            inputs=self._inputs(options),
             training=model.card.training,
             evaluation=evaluate_model(model, self.test, split="test", seed=None),
             tuned=scores.tuned,
@@ -98,10 +99,18 @@ class Runner:
             parameters=sum(weight.numel() for weight in model.network.parameters()),
             peak_mb=peak_mb,
         )
+        return record, scores.visits.rechunk(), model
+
+    def save(
+        self, options: TrainingOptions, record: RunRecord, visits: pl.DataFrame, model: TrainedModel
+    ) -> Run:
+        folder = self._place(options)
+        # It vouches for the other files, so it goes first and is written last.
+        (folder / "run.json").unlink(missing_ok=True)
         model.save(folder / "model")
         with write_bytes(folder / "visits.parquet") as stream:
-            scores.visits.write_parquet(stream)
+            visits.write_parquet(stream)
         with write_bytes(folder / "run.json") as stream:
             stream.write(record.model_dump_json(indent=1).encode())
         (folder / "checkpoint").unlink(missing_ok=True)
-        return Run(record, scores.visits, folder)
+        return Run(record, visits, folder)
