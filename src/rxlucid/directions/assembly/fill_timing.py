@@ -93,6 +93,10 @@ def on_moment(draft: Draft, phrase: Phrase) -> None:
         draft.reading.flag(
             Cause.AMBIGUOUS, "can be the time of this dose, or belong to another", last, phrase
         )
+    is_partner = last and last.role in (Role.SITE, Role.HOW) and draft.link in WORDED_LINKS
+    if is_partner and not (draft.is_timed or draft.in_tail) and moment.nature in ("event", "manner"):
+        draft.add_manner(draft.linked(moment.text))  # What "and" joins stays together.
+        return
     follows_reason = last is not None and last.role is Role.REASON and draft.link is None
     is_late = (
         draft.in_tail

@@ -144,6 +144,14 @@ def _initial(terms: Terms) -> Meaning:
     return dose_meaning(terms[:1], amount_of(terms[0], terms[1]))
 
 
+@rule("(^|(?<=take)) INITIAL (?= FREQUENCY|od|PERIODLY|PRN|at|in|every)", locale="uk", doses=True)
+def _tally(terms: Terms) -> Meaning:
+    """T od: a T is a tally of one."""
+    if terms[0].value != "tablet":
+        raise DoubtError("known, but with no clear place in the direction", Cause.UNPLACED_WORDS)
+    return Role.DOSE, Dose(Amount(1, 1, None))
+
+
 @rule("NUMBER COUNT (and|plus) NUMBER (?! <ANY_UNIT>) (?= PERIODLY|FREQUENCY|ROUTE|ONCE)", doses=True)
 def _and_a_half(terms: Terms) -> Meaning:
     whole, part = terms[0].value, terms[3].value

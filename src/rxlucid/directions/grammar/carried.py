@@ -9,7 +9,7 @@ COUNTED = frozenset({Role.FREQUENCY, Role.OD, Role.DOSING_DAYS, Role.WEEKDAYS, R
 # Shorthand that only a rule can put into words, and words that always need a person.
 NEVER_CARRIED = (
     *("UNKNOWN", "AMBIGUOUS", "RISK", "SIDED", "INITIAL", "SPOON", "UK_SPAN", "MULTIPLE", "REDUNDANT"),
-    *("od", "qd", "cc", "ud", "x", "max", "mdd", "hash", "equals", "no_route", "point"),
+    *("od", "qd", "cc", "ud", "x", "max", "mdd", "hash", "equals", "no_route", "point", "mane"),
 )
 _SCHEDULE = ("FREQUENCY", "PERIODLY", "hourly", "every", "times", "alternate", "WEEKDAY", "otherdays")
 GIVES = ("take", "apply", "VERB", "dose", "COUNT", "continue", "ROUTE")

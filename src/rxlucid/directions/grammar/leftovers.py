@@ -20,61 +20,36 @@ from rxlucid.directions.grammar.sentences import (
 from rxlucid.directions.grammar.shared import has
 from rxlucid.directions.lexicon import Terms
 
-_OF_THE_DOSE = MAKES_STEP | COUNTED | {Role.DURATION, Role.ROUTE, Role.LIMIT, Role.SCALE, Role.TOTAL}
-_NEVER_IN_WORDS = frozenset(
-    {Role.LIMIT, Role.SCALE, Role.PAUSE, Role.CHANGE, Role.ENDING, Role.DIVIDED, Role.OWN_CONDITION}
-)
+_OF_THE_DOSE = {
+    *MAKES_STEP,
+    *COUNTED,
+    Role.DURATION,
+    Role.ROUTE,
+    Role.SITE,
+    Role.DEVICE,
+    Role.LIMIT,
+    Role.TOTAL,
+}
+_NEVER_IN_WORDS = {
+    Role.LIMIT,
+    Role.SCALE,
+    Role.PAUSE,
+    Role.CHANGE,
+    Role.ENDING,
+    Role.DIVIDED,
+    Role.OWN_CONDITION,
+}
 _CONTENT = (
-    *(
-        "ADVICE",
-        "CARE",
-        "NOUN",
-        "CONDITION",
-        "DRUG",
-        "SUPPLY",
-        "REMARK",
-        "GLUCOSE",
-        "SCALE",
-        "REFILL",
-        "WORD",
-    ),
-    *("ADJ", "PURPOSE", "BODY", "MOUTH", "EYE", "EAR", "NOSE", "FOOD", "DRINK", "HOW", "DEVICE", "QUANTITY"),
+    *("ADVICE", "CARE", "NOUN", "CONDITION", "DRUG", "SUPPLY", "REMARK", "GLUCOSE", "SCALE", "REFILL"),
+    *("WORD", "ADJ", "PURPOSE", "BODY", "MOUTH", "EYE", "EAR", "NOSE", "FOOD", "DRINK", "HOW", "DEVICE"),
+    *("QUANTITY", "VERB"),
 )
 _CUT_SHORT = (
-    *(
-        "a",
-        "the",
-        "and",
-        "or",
-        "to",
-        "of",
-        "in",
-        "at",
-        "for",
-        "by",
-        "from",
-        "with",
-        "via",
-        "as",
-        "if",
-        "until",
-    ),
-    *("per", "but", "no", "not", "except", "each", "according", "then", "may", "within", "slash", "plus"),
+    *("a", "the", "and", "or", "to", "of", "in", "at", "for", "by", "from", "with", "via", "as", "if"),
+    *("until", "per", "but", "no", "not", "except", "each", "according", "then", "may", "within", "plus"),
 )
 _OPENS_REMARK = ("ADVICE", "CARE", "REMARK", "not", "stop", "hold", "keep", "leave", "may", "please")
-_JOINS_ON = (
-    "or",
-    "plus",
-    "also",
-    "then",
-    "except",
-    "NUMBER",
-    "slash",
-    "upto",
-    "alternate",
-    "hyphen",
-    "start",
-)
+_JOINS_ON = ("or", "plus", "also", "then", "except", "NUMBER", "slash", "upto", "alternate", "start")
 _SAYS_WHEN = ("DAYPART", "AMPM", "MEAL", "tea", "CLOCK", "PRN", "now", "today", "single", "SAME", "MOMENT")
 _CHANGES = ("CHANGE", "reduce", "double", "extra", "more", "repeat", "pause", "continue", "divided", "off")
 
@@ -111,10 +86,23 @@ def _clause_start(sentence: list[Phrase], doubted: int) -> int:
     """The first word whose reach can take in the doubted one: all since the dose's last own phrase."""
     start = doubted
     while start and not _is_of_the_dose(sentence[start - 1]):
+        if _opens_remark(sentence, start) and not any(map(_reaches_on, sentence[:start])):
+            break
         start -= 1
     while start < doubted and sentence[start].role in MARKS:
         start += 1
     return start
+
+
+def _reaches_on(phrase: Phrase) -> bool:
+    return phrase.role in (Role.NOTE, Role.SUPPLY) or has(phrase.terms[:1], "if")
+
+
+def _opens_remark(sentence: list[Phrase], start: int) -> bool:
+    terms = terms_of(sentence[start : start + 2])
+    opener = terms[1:2] if has(terms[:1], "and", "but") else terms[:1]
+    is_order = has(opener, "VERB") and sentence[start - 1].role in MARKS and not opener[0].text.endswith("ed")
+    return (is_order or has(opener, *_OPENS_REMARK)) and sentence[start].role is not Role.HOW
 
 
 def _joined(sentence: list[Phrase], start: int, end: int, locale: str) -> list[Phrase] | None:
@@ -129,16 +117,16 @@ def _joined(sentence: list[Phrase], start: int, end: int, locale: str) -> list[P
         return None
     before, after = sentence[:start], sentence[end + (len(remark.terms) > len(terms)) :]
     is_sentence = all(one.role in MARKS for one in before)
-    opener = terms[1:2] if has(terms[:1], "and", "but") else terms[:1]
     if is_sentence:
         return None if _is_stray_detail(terms) else [*before, remark, *after]
     if _may_time_the_dose(terms) or any(one.role in (Role.SUPPLY, Role.NOTE) for one in before):
         return None
-    if has(opener, *_OPENS_REMARK) and stretch[0].role is not Role.HOW:
+    if _opens_remark(sentence, start):
         return [*before, remark, *after]
     names_another = has(terms[:2], "DRUG") and not has(terms[:1], "with", "on", "REL", "if")
     if (
         remark.value.varies
+        or any(one.role in _OF_THE_DOSE for one in stretch)
         or names_another
         or _counts_days(terms)
         or has(terms, *GIVES, *_CHANGES, "FORM", "stop", "hold", "not")

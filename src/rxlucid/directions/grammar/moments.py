@@ -42,6 +42,12 @@ def _omni_nocte(terms: Terms) -> Meaning:
     return Role.MOMENT, daypart_moment("night", daily=True)
 
 
+@rule("(?<=NUMBER) mane (?= (and|comma|plus)? NUMBER at DAYPART)", locale="uk")
+def _mane(terms: Terms) -> Meaning:
+    """1 m 1 n. Alone, an m can be a month."""
+    return Role.MOMENT, daypart_moment("morning")
+
+
 @rule("(?<=FREQUENCY|od|PERIODLY|DAYPART) cc", locale="uk")
 def _cum_cibo(terms: Terms) -> Meaning:
     return Role.MOMENT, Moment("with food", "food")
@@ -87,7 +93,9 @@ def _with_tea(terms: Terms) -> Meaning:
 
 @rule(
     """(<AROUND>|<WITHIN>) (a|the|<EVERY>|all|ORDINAL|ADJ|SIDE){0,3} (MEAL|MEALS|FOOD|DAYPART|tea)
-    (of the PERIOD | (?<=FOOD|MEALS) comma? or <OFFSET> REL (?= <END>|for NUMBER|x|PRN) | (?<=MEAL|MEALS|FOOD) WORD (?=NOUN) NOUN
+    (of the PERIOD | (?<=SIDE FOOD) <EVERY> PERIOD
+    | (?<=FOOD|MEALS) comma? or <OFFSET> REL (?= <END>|for NUMBER|x|PRN)
+    | (?<=MEAL|MEALS|FOOD) WORD (?=NOUN) NOUN
     | (?<=FOOD|MEAL|MEALS) (or|and) all? (other (NOUN|COUNT)|NOUN <END>)
     | (?<=FOOD) comma? (VERB|DRINK) comma? (or|and) all? other (NOUN|COUNT))?"""
 )
@@ -99,6 +107,8 @@ def _around_meal(terms: Terms) -> Meaning | list[Meaning]:
             *(rest if isinstance(rest, list) else [rest]),
         ]
     meal = every(terms, "MEAL", "MEALS", "FOOD", "DAYPART", "tea")[0]
+    if has(terms[-2:-1], "every", "each") and terms[-1].kind == "PERIOD":  # "after the same meal each day"
+        return [_offset_moment(terms, "food"), (Role.FREQUENCY, Frequency(None, ONE, terms[-1].value))]
     if meal.value and (has(terms, "and") or any(term.text == "without" for term in terms)):
         raise DoubtError("can be one dose, or two")
     is_apart = any(term.text not in ("before", "after", "during") for term in every(terms, "REL"))
@@ -236,8 +246,8 @@ def _clock_times(terms: Terms) -> list[Meaning]:
     if any(term.value != "hour" for term in every(terms, "PERIOD")):
         raise DoubtError("is no exact time of day", Cause.UNPLACED_WORDS)
     starts = [place for place, term in enumerate(terms) if term.kind in ("NUMBER", "CLOCK")]
-    leading = terms[starts[0]]
-    if not has(terms[:1], "at") and leading.kind == "NUMBER" and leading.value.max <= LARGEST_DOSE_BEFORE_AM:
+    leading = terms[0]
+    if leading.kind == "NUMBER" and leading.value.max <= LARGEST_DOSE_BEFORE_AM:
         raise DoubtError("can be a dose, or a time of day")
     meanings: list[Meaning] = []
     for start, end in zip(starts, [*starts[1:], len(terms)], strict=True):
@@ -256,3 +266,9 @@ def _clock_times(terms: Terms) -> list[Meaning]:
             ]
         )
     return meanings
+
+
+@rule("(?<=AMPM comma at DAYPART) (comma|and) <TIME> ((comma and|comma|and) <TIME>){0,6}")
+def _times_after_noon(terms: Terms) -> list[Meaning]:
+    """At 8 am, noon and 4 pm."""
+    return [(Role.AND, None), *_clock_times(terms)]

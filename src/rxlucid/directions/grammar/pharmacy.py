@@ -22,7 +22,7 @@ def _to_last(terms: Terms) -> Meaning:
 
 
 @rule("(?<=<MARK>) (SUPPLY|QUANTITY) WEEKDAY s? (and WEEKDAY s?)? dose on WEEKDAY <END>")
-@rule("(?<=<MARK>) SUPPLY on? WEEKDAY for WEEKDAY (and WEEKDAY)? <END>")
+@rule("(?<=<MARK>) SUPPLY (on|for)? <DAYS> (for <DAYS>)? <END>")
 def _collected_early(terms: Terms) -> Meaning:
     """Collect Sunday's dose on Saturday."""
     return Role.SUPPLY, wording(terms)

@@ -55,7 +55,8 @@ define(
 define("PLACE", "<WHICH> <PART>{1,3} s?")
 define(
     "MORE_PLACES",
-    "((and|or|comma|comma and|slash|of|on|in|onto|to|and to|or to|and in)? <PLACE> (?!CONDITION)){0,6}",
+    """((and|or|comma|comma and|slash|of|on|in|onto|to|(and|or|comma) (to|in|on|onto)
+    |(and|comma) REL (?=the? BODY (?!NOUN|FOOD|WORD|BODY)))? <PLACE> (?!CONDITION)){0,6}""",
 )
 
 

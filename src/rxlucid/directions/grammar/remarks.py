@@ -151,9 +151,10 @@ def _titrate(terms: Terms) -> Meaning:
 
 
 @rule(
-    """(?<=<MARK>) (start|starting|STANDING) (with|at|<VERB>)? (<EVERY> (other|ORDINAL|NUMBER) (DAYPART|PERIOD)
-    |<TIMES> <PER>|NUMBER (DAYPART|PERIOD) (a|per) PERIOD) (for <SPAN>)? comma? (and|then)? (HOW|STANDING)? CHANGE
-    (HOW|STANDING)? (to (<EVERY> DAYPART|PERIODLY))? (DIRECTED|if <CLAUSE>) <END>"""
+    """(?<=<MARK>) (start|starting|STANDING) (with|at|<VERB>)?
+    (<EVERY> (other|ORDINAL|NUMBER) (DAYPART|PERIOD)|<TIMES> <PER>|NUMBER (DAYPART|PERIOD) (a|per) PERIOD)
+    (for <SPAN>)? comma? (and|then)? (HOW|STANDING)? CHANGE (HOW|STANDING)?
+    (to (<EVERY> DAYPART|PERIODLY))? (DIRECTED|if <CLAUSE>) <END>"""
 )
 def _build_up(terms: Terms) -> Meaning:
     """Apply nightly; start every other night and increase as tolerated."""
@@ -199,6 +200,7 @@ def _with_another_strength(terms: Terms) -> Meaning:
     return Role.COMPANION, re.sub(r",? total (?=.)", ", total ", wording(terms[terms.index(link) :]))
 
 
+@rule("(^|(?<=<MARK>)) for? the? ADJ? NOUN{1,2} (to VERB|VERB) <END>")
 @rule("may? alternate with DRUG (or DRUG)? <END> | ^ CHANGE (?=colon)")
 @rule("(?<=period) next dose is? WORD? (today|on? WEEKDAY|on? <DATE>|in <SPAN>) <END>")
 @rule(
