@@ -66,6 +66,11 @@ class Draft:
         """Whether the step says that it comes after the others and has no end."""
         return self.start is not None or "from then on" in self.step.conditions
 
+    @property
+    def is_extra(self) -> bool:
+        """Whether the source says that it is on top of the step before."""
+        return self.joint is Role.ALSO or any(one.role is Role.ALSO for one in self.phrases)
+
     def peek(self) -> Phrase | None:
         return self.phrases[self.position] if self.position < len(self.phrases) else None
 

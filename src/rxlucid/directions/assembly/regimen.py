@@ -12,7 +12,7 @@ from rxlucid.directions.assembly.reading import Reading
 from rxlucid.directions.assembly.segments import cut
 from rxlucid.directions.assembly.succession import after_as_condition, put_in_order
 from rxlucid.directions.assembly.timetable import gather_moments, settle_timing
-from rxlucid.directions.dosage import DAILY, WEEK, Amount, Cause, Equivalent, Step
+from rxlucid.directions.dosage import DAILY, ONE, WEEK, Amount, Cause, Equivalent, Step
 from rxlucid.directions.grammar import Phrase, Role
 from rxlucid.directions.grammar.shared import has
 from rxlucid.directions.grammar.timing import OTHER_DAYS
@@ -20,6 +20,7 @@ from rxlucid.directions.lexicon import verb_table
 
 MOST_STEPS = 40
 _WHOLE_DIRECTION = frozenset({Role.LIMIT, Role.SCALE, Role.SUPPLY, Role.ENDING, Role.WEIGHT})
+_OF_AN_EXCEPTION = frozenset({Role.VERB, Role.DOSE, Role.ROUTE, Role.WEEKDAYS, Role.COMMA, Role.FULL_STOP})
 _WORDED = (Role.AND, Role.ALSO)
 
 
@@ -38,6 +39,7 @@ def assemble(reading: Reading, medicine: Medicine | None) -> None:
             doses.settle_unit(draft)
     if len(drafts) > 1:
         drafts = _without_restatements(drafts)
+        _except_named_days(drafts)
         _share_out(drafts)
     dosage.steps = [draft.step for draft in drafts]
 
@@ -183,6 +185,26 @@ def _carry_over(before: Draft, draft: Draft) -> None:
             step.frequency, step.weekdays, step.dosing_days = old.frequency, old.weekdays, old.dosing_days
             if old.slots and all(moment.nature != "now" for _, moment, _ in before.moments):
                 step.when, step.slots = old.when, old.slots
+
+
+def _except_named_days(drafts: list[Draft]) -> None:
+    """In "1 daily, 2 on Sundays", the 2 take the place of the 1."""
+    is_marked = sum(len(draft.phrases) for draft in drafts) < len(drafts[0].reading.phrases)
+    if len(drafts) != 2 or not is_marked or drafts[1].joint not in (Role.COMMA, Role.FULL_STOP):
+        return
+    usual, other = (draft.step for draft in drafts)
+    if (
+        usual.dose
+        and other.dose
+        and usual.dose.max != other.dose.max
+        and (usual.frequency.per_day == ONE if usual.frequency else len(usual.slots) == 1)
+        and not (usual.weekdays or usual.duration or usual.as_needed or usual.conditions)
+        and 0 < len(other.weekdays) < len(WEEK) // 2 + 1
+        and other.weekdays != OTHER_DAYS
+        and {one.role for one in drafts[1].phrases} <= _OF_AN_EXCEPTION
+    ):
+        usual.weekdays = OTHER_DAYS
+        drafts[0].given[Role.WEEKDAYS] = Phrase(Role.WEEKDAYS, OTHER_DAYS, ())
 
 
 def _share_out(drafts: list[Draft]) -> None:

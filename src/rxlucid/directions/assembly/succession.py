@@ -140,7 +140,7 @@ def _are_apart(one: Draft, other: Draft) -> bool:
     if DAYS_BETWEEN in second.conditions:
         return _spacing(first) == _spacing(second) and first.frequency == EVERY_OTHER_DAY
     if _spacing(first) != _spacing(second) and not second.as_needed:
-        return False
+        return bool(second.weekdays and not first.weekdays) and other.is_extra
     if first.slots and second.slots:
         clocks = all(moment.nature == "clock" for draft in (one, other) for _, moment, _ in draft.moments)
         times = [{"night" if slot == "bedtime" else slot for slot in step.slots} for step in (first, second)]
@@ -149,7 +149,7 @@ def _are_apart(one: Draft, other: Draft) -> bool:
         return bool(first.per_day and second.per_day)
     is_extra = second.as_needed and not first.as_needed
     if other.joint is Role.FULL_STOP and is_extra:  # With no word for "extra", it can be instead.
-        return first.per_day is not None and any(one.role is Role.ALSO for one in other.phrases)
+        return first.per_day is not None and other.is_extra
     if other.joint not in _WORDED and not (
         first.when and second.when and other.joint is Role.COMMA and not first.frequency
     ):

@@ -19,6 +19,7 @@ from rxlucid.directions.dosage import (
 from rxlucid.directions.grammar import Role
 from rxlucid.directions.grammar.moments import Moment
 from rxlucid.directions.grammar.shared import has
+from rxlucid.directions.lexicon import Terms
 
 MEALS_A_DAY = 3  # As pharmacies count them.
 MOST_DOSES_A_DAY = 10
@@ -263,6 +264,8 @@ def settle_timing(draft: Draft) -> None:
                 draft.given.get(Role.FREQUENCY),
             )
 
+    if step.per_day and step.frequency and step.frequency.unit in ("hour", "minute") and _is_by_day(draft):
+        step.per_day = Range(0, step.per_day.max)  # The hours of sleep are not known.
     if draft.once_a_day and step.per_day is None and not step.when:
         step.per_day = ONE
     if (step.slots or step.weekdays) and not (step.frequency or step.duration) and _may_be_once(draft):
@@ -287,12 +290,28 @@ def settle_timing(draft: Draft) -> None:
         _settle_now(draft)
 
 
+def _is_by_day(draft: Draft) -> bool:
+    return Role.MOMENT in draft.given and any(
+        term.value == "waking" for phrase in draft.phrases for term in phrase.terms
+    )
+
+
 def _may_be_once(draft: Draft) -> bool:
     """ "At night as a single dose" and "at bedtime the night before surgery" are no nightly doses."""
+    if any(
+        one.role is Role.NOTE and one.value.varies and _repeats_days_later(one.terms) for one in draft.phrases
+    ):
+        return True
     return (draft.single is not None and not draft.step.weekdays) or any(
         has(phrase.terms[:3], "DAYPART") or any(term.value == "occasion" for term in phrase.terms)
         for phrase in draft.phrases
         if phrase.role is Role.MOMENT and phrase.value.nature == "event"
+    )
+
+
+def _repeats_days_later(terms: Terms) -> bool:
+    return has(terms, "repeat") and any(
+        term.kind == "PERIOD" and term.value in ("day", "week", "month") for term in terms
     )
 
 

@@ -114,7 +114,10 @@ def _simple(terms: Terms) -> Meaning:
     return dose_meaning(terms, amount_of(number, first(terms, "UNIT", "COUNT", "dose", "SPOON", "cc")))
 
 
-@rule("(a? extra NUMBER | NUMBER (extra|more)) <UNIT_S>? (?! <PERIOD>|times) | a? extra COUNT", doses=True)
+@rule(
+    "with? ((a? extra NUMBER | NUMBER (extra|more)) <UNIT_S>? (?! <PERIOD>|times) | a? extra COUNT)",
+    doses=True,
+)
 def _extra(terms: Terms) -> list[Meaning]:
     return [(Role.ALSO, None), _simple(terms)]
 

@@ -77,6 +77,7 @@ def _has_schedule(terms: Terms) -> bool:
     if has(terms, "COMPARE") and has(terms, "ADVICE") and not has(terms, "take", "apply"):
         return False  # "Call if needed more than every 4 hours"
     is_about_another = has(terms[:1], "ADVICE", "PURPOSE", "NOUN") and not has(terms, *GIVES, "to", "is")
+    is_about_another &= not any(term.value == "gives" for term in terms)  # "Patient reports taking it daily"
     is_allowed = has(terms, "ADVICE", "CARE", "may")
     return (has(terms, *_SCHEDULE, "ONCE") and not is_about_another) or (has(terms, "PRN") and not is_allowed)
 

@@ -5,7 +5,7 @@ No dose, count or period can hide in one: each pattern names the few places wher
 
 from rxlucid.directions.dosage import Cause
 from rxlucid.directions.grammar.matcher import DoubtError, Meaning, Role, define, plain, rule
-from rxlucid.directions.grammar.shared import Note, has, wording
+from rxlucid.directions.grammar.shared import Note, every, has, wording
 from rxlucid.directions.lexicon import Terms
 
 
@@ -157,6 +157,14 @@ define(
 )
 def _condition(terms: Terms) -> Meaning:
     return Role.CONDITION, wording(terms)
+
+
+@rule(
+    "(?<=WORD|ADJ) comma? (then|and|plus) continue? for? (a? extra NUMBER|NUMBER (more|extra)) PERIOD <END>"
+)
+def _a_while_longer(terms: Terms) -> Meaning:
+    """Until clear, then 1 more week."""
+    return Role.CONDITION, f"and for {wording(every(terms, 'NUMBER', 'more', 'extra', 'PERIOD'))}"
 
 
 @rule("except (on|for|if|REL)? (the? PERIOD (of|is)?)? <CLAUSE> PERIOD? | on (the|no)? <TOPIC> PERIOD")

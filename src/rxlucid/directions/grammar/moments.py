@@ -169,7 +169,7 @@ def _event(terms: Terms) -> Meaning:
 
 @rule("MOMENT")
 def _listed(terms: Terms) -> Meaning:
-    slot = terms[0].value
+    slot = None if terms[0].value == "waking" else terms[0].value
     return Role.MOMENT, Moment(terms[0].text, "daypart" if slot else "manner", slot)
 
 

@@ -56,8 +56,8 @@ def _change_every(terms: Terms) -> Meaning:
 
 
 @rule(
-    """(?! <ONLY_VERB>|<CHANGE_EVERY>|(?<=NUMBER|COUNT) REMARK) (then|and|but)? please? (is|may)?
-    (<ADVICE>|REMARK|keep|leave|replaces|repeat (?=the? (ADJ|CONDITION)? NOUN)|only? start
+    """(?! <ONLY_VERB>|<CHANGE_EVERY>|(?<=NUMBER|COUNT) REMARK|^ REMARK) (then|and|but)? please?
+    (is|may)?    (<ADVICE>|REMARK|keep|leave|replaces|repeat (?=the? (ADJ|CONDITION)? NOUN)|only? start
     (?=if|a? ADJ? NOUN)) <PROSE> (comma? then (<ADVICE>|leave) <PROSE>){0,2}"""
 )
 @rule(
@@ -111,7 +111,8 @@ def _unmarked_if_then(terms: Terms) -> Meaning | list[Meaning]:
     """With no mark before "if", the condition may be the dose's own."""
     if mark := first(terms, "comma", "dash"):
         split = terms.index(mark)
-        return [(Role.OWN_CONDITION, wording(terms[:split])), _note(terms[split + 1 :])]
+        role = Role.CONDITION if has(terms[split:], "if") else Role.OWN_CONDITION  # The advice has its own.
+        return [(role, wording(terms[:split])), _note(terms[split + 1 :])]
     if has(terms, "not") or len(every(terms, "if")) > 1:
         raise DoubtError("can say when to take the dose, or when to follow the advice")
     return Role.NOTE, Note(wording(terms), timed=True)
@@ -201,6 +202,7 @@ def _with_another_strength(terms: Terms) -> Meaning:
 
 
 @rule("(^|(?<=<MARK>)) for? the? ADJ? NOUN{1,2} (to VERB|VERB) <END>")
+@rule("^ (ADJ|NOUN|WORD|CONDITION){0,2} NOUN (?= <VERB> NUMBER)")
 @rule("may? alternate with DRUG (or DRUG)? <END> | ^ CHANGE (?=colon)")
 @rule("(?<=period) next dose is? WORD? (today|on? WEEKDAY|on? <DATE>|in <SPAN>) <END>")
 @rule(

@@ -306,6 +306,9 @@ define("PLAIN_DOSE", "NUMBER (UNIT|COUNT)?")
     dosed=False,
     doses=True,
 )
+@rule(
+    "<PLAIN_DOSE> ROUTE? every other PERIOD comma? alternate with <PLAIN_DOSE> <END>", dosed=False, doses=True
+)
 def _alternating(terms: Terms) -> list[Meaning]:
     """20 mg and 10 mg on alternate days."""
     one, other = amounts_in(terms)
@@ -324,7 +327,8 @@ def _alternating(terms: Terms) -> list[Meaning]:
         every_other,
         (Role.CONDITION, DAYS_BETWEEN),
     ]
-    return [(Role.DOSE, Dose(one)), every_other, *second]
+    routes = [(Role.ROUTE, term.value) for term in every(terms, "ROUTE")]
+    return [(Role.DOSE, Dose(one)), *routes, every_other, *second]
 
 
 plain("daysbetween", Role.CONDITION, DAYS_BETWEEN)
