@@ -116,7 +116,7 @@ def settle_divided(draft: Draft) -> None:
         counts.add(len(step.slots))
     daily = frequency == DAILY or (not stated and Role.FREQUENCY in draft.given and _says_daily(draft))
     parts = counts.pop() if len(counts) == 1 else 0
-    if not (stated or step.slots) and frequency == DAILY and _keep_as_daily_total(draft):
+    if not stated and frequency == DAILY and keep_as_daily_total(draft, " in divided doses"):
         return
     if not (step.dose and daily and parts > 1 and parts == int(parts)):
         draft.reading.flag(
@@ -133,16 +133,18 @@ def settle_divided(draft: Draft) -> None:
         step.frequency = Frequency(Range(parts, parts), ONE, "day")
 
 
-def _keep_as_daily_total(draft: Draft) -> bool:
+def keep_as_daily_total(draft: Draft, manner: str = "") -> bool:
     """With no number of doses, only the day's amount is fixed."""
     step, dose = draft.step, draft.step.dose
-    is_plain = not (step.equivalent or step.what or step.weekdays or step.dosing_days or draft.total)
+    is_plain = not (
+        step.equivalent or step.what or step.slots or step.weekdays or step.dosing_days or draft.total
+    )
     stands_alone = len(draft.reading.dosage.steps) == 1 and Role.LIMIT not in draft.given
     if not (dose and is_plain and stands_alone) or "/" in (dose.unit or ""):
         return False
     check_amount(draft)
     settle_route_and_verb(draft, None)
-    step.what = f"{amount_text(dose, step.either, step.looks)} a day in divided doses"
+    step.what = f"{amount_text(dose, step.either, step.looks)} a day{manner}"
     step.daily_total, step.dose, step.frequency, step.either, step.looks = dose, None, None, False, None
     return True
 

@@ -126,6 +126,8 @@ def _settle(draft: Draft, before: Draft | None, medicine: Medicine | None) -> No
         doses.settle_od(draft, bool(medicine and medicine.is_eye_drops))
     if Role.DIVIDED in draft.given:
         doses.settle_divided(draft)
+    elif step.dose and step.dose.min == 0 and step.dose.unit == "unit" and step.frequency == DAILY:
+        doses.keep_as_daily_total(draft)  # "Up to 80 units a day" are not given at one time.
     if step.dose and step.dose.unit and "/" in step.dose.unit:
         doses.settle_weight(draft)
     settle_timing(draft)

@@ -141,7 +141,7 @@ define(
     |SIDE (?=not|<ADVICE>|comma)|(?<=REL) <ADVICE>
     |start|stop|course|weight|reading|COUNT|<SPAN>|DRINK|FOOD|MEALS|(?<=REL|until|if|the) SUPPLY|out
     |off|<ADVICE> (?<=is <ADVICE>)|(?<=PERIOD) REL <END>
-    |<ADVICE> (?<=no <ADVICE>)|<VERB> (?<=no <VERB>))){1,12}""",
+    |<ADVICE> (?<=no <ADVICE>)|<VERB> (?<=no <VERB>)|(?<=is) <VERB> (?=the? DRUG))){1,12}""",
 )
 
 
@@ -156,7 +156,7 @@ define(
     | until (<DATE>|WEEKDAY|MONTH|today|the? next dose)"""
 )
 def _condition(terms: Terms) -> Meaning:
-    return Role.CONDITION, wording(terms)
+    return Role.SOME_DAYS if terms[0].value == "days" else Role.CONDITION, wording(terms)
 
 
 @rule(
@@ -169,7 +169,7 @@ def _a_while_longer(terms: Terms) -> Meaning:
 
 @rule("except (on|for|if|REL)? (the? PERIOD (of|is)?)? <CLAUSE> PERIOD? | on (the|no)? <TOPIC> PERIOD")
 @rule("on the? PERIOD (of|is|with|REL|(?=WORD)) <CLAUSE>")
-@rule("apart_from_day the? DRUG")
+@rule("apart_from_day the? DRUG | (except? on the? PERIOD) is <VERB> the? DRUG")
 def _on_some_days(terms: Terms) -> Meaning:
     if terms[-1].kind in ("BODY", "EYE", "MOUTH") and not has(terms, "PERIOD", "if", "REL"):
         return Role.CONDITION, wording(terms)  # "except on the face"

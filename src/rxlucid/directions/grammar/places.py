@@ -159,7 +159,9 @@ define(
 )
 
 
-@rule("(<VERB> (?=in|onto))? (with|in|onto|to) (<VOLUME>|<GLASS>|SOME of?)? <DRINKS>", dosed=True)
+@rule(
+    "(<VERB> (?=in|onto))? (with|in|onto|to) (<VOLUME>|<GLASS>|SOME of?)? <DRINKS> (each <END>)?", dosed=True
+)
 @rule("per <VOLUME> <DRINKS>", dosed=True)
 @rule("(with|in|onto|to) (<VOLUME>|<GLASS>|SOME of?)? <DRINKS> | (with|in|onto) <GLASS> <END>")
 def _with_drink(terms: Terms) -> Meaning:

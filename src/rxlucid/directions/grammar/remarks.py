@@ -144,7 +144,8 @@ def _adjust(terms: Terms) -> Meaning:
 @rule("""(and|then|but)? may? (CHANGE|reduce) (the? dose)? (HOW|STANDING)? by NUMBER <ANY_UNIT>? comma?
     (PERIODLY|(<EVERY>|a|per) NUMBER? (PERIOD|DAYPART)|at (NUMBER PERIOD|PERIODLY) intervals)
     (comma? (PRN|DIRECTED|(until|if|according) <CLAUSE>|until (stop|off)|STANDING|(upto|to|max|until)
-    (total|NOUN|dose|of){0,3} NUMBER <ANY_UNIT>? (PERIODLY|FREQUENCY|(a|per|slash) PERIOD)?)){0,3}""")
+    (total|NOUN|dose|of){0,3} NUMBER <ANY_UNIT>?
+    (PERIODLY|FREQUENCY|(a|per|slash) PERIOD|(at|every) DAYPART)?)){0,3}""")
 def _titrate(terms: Terms) -> Meaning:
     """Increase by 2 units every 3 days until ..."""
     words = wording(terms[1:] if terms[0].kind == "and" else terms).replace("no more than", "to a maximum of")
@@ -235,7 +236,7 @@ def _loose_remark(terms: Terms) -> Meaning:
 
 
 @rule(
-    """((?<=period|dash|open|comma) (?=NOUN|WORD|the|is|a|ADJ|DRUG|ORDINAL|PURPOSE) | then (?=WORD))
+    """((?<=period|dash|open|comma) (?=NOUN|WORD|the|is|a|ADJ|DRUG|ORDINAL|PURPOSE) | then (?=WORD|NOUN))
     <PROSE> (no <PROSE>)? <END>"""
 )
 def _sentence_of_prose(terms: Terms) -> Meaning:
