@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -132,3 +133,13 @@ def test_real_orders_resolve(shared):
     assert drug_names.resolved_share(drug_names.meps_fills(shared))[0] >= 0.97
     for path in ("mimic-iii-demo/PRESCRIPTIONS.csv.gz", "mimic-iv-demo/hosp/prescriptions.csv.gz"):
         assert drug_names.resolved_share(drug_names.mimic_rows(shared / "ehr" / path))[0] >= 0.95
+
+
+@pytest.mark.parametrize("route", [None, Route.ORAL, Route.TOPICAL, Route.INTRAVENOUS])
+def test_a_canonical_name_is_read_as_any_other_spelling_of_it_is(route):
+    differing = [
+        name
+        for name in ingredient_names()
+        if resolve(name, route) != replace(resolve(name.upper(), route), input=name)
+    ]
+    assert differing == []

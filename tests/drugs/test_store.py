@@ -2,6 +2,7 @@ import pytest
 
 from rxlucid.core.errors import InputError
 from rxlucid.drugs import store
+from rxlucid.drugs.names import resolve
 
 
 @pytest.fixture(autouse=True)
@@ -65,3 +66,31 @@ def test_another_format_version_is_refused(monkeypatch):
 def test_a_name_cannot_leave_the_folder(name):
     with pytest.raises(InputError, match="cannot be a table's name"):
         store.save("pairs", name, "1", [])
+
+
+def test_names_that_are_not_known_share_one_look_at_the_folder(monkeypatch):
+    looks, scandir = [], store.os.scandir
+    monkeypatch.setattr(store, "RECENT_SECONDS", 3600)
+    monkeypatch.setattr(store.os, "scandir", lambda path: looks.append(path) or scandir(path))
+    assert not any(resolve(f"rxnorm:{code}").complete for code in range(1, 50))
+    assert len(looks) == 1
+    store.save("rxnorm", "mine", "1", [("rxnorm:7", {"name": "warfarin"})])
+    assert resolve("rxnorm:7").ingredients == ("warfarin",)
+    store.remove("mine")
+    assert not resolve("rxnorm:7").complete
+
+
+def test_a_table_that_another_process_adds_is_seen_soon(monkeypatch, knowledge):
+    path = store.save("rxnorm", "mine", "1", [("rxnorm:7", {"name": "warfarin"})]).path
+    aside = path.rename(knowledge / "aside")
+    assert not resolve("rxnorm:7").complete
+    aside.rename(path)
+    monkeypatch.setattr(store, "RECENT_SECONDS", 0)
+    assert resolve("rxnorm:7").complete
+
+
+def test_a_broken_link_is_reported_and_not_passed_over(knowledge):
+    knowledge.mkdir()
+    (knowledge / "lost.sqlite").symlink_to(knowledge / "nowhere")
+    with pytest.raises(InputError, match="cannot be opened"):
+        store.tables()

@@ -1,6 +1,6 @@
 """Checking lists of drugs for interactions, allergies and duplicates."""
 
-import os
+import sys
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
@@ -9,6 +9,7 @@ import orjson
 
 from rxlucid.core.errors import InputError
 from rxlucid.core.files import PathLike, open_text
+from rxlucid.core.memory import collector_paused
 from rxlucid.drugs import store
 from rxlucid.drugs.alerts import CheckResult
 from rxlucid.drugs.screen import Screen, refuse_too_many
@@ -45,7 +46,7 @@ def check_file(
     """
     of_all = None if allergies is None else _names(allergies, "allergies")
     lists = []
-    with open_text(path) as lines:
+    with open_text(path) as lines, collector_paused():
         for number, line in enumerate(lines, start=1):
             try:
                 lists += [_read_line(line, of_all)] if line.strip() else []
@@ -82,17 +83,18 @@ def _read_line(line: str, of_all: list[str] | None) -> tuple[list[str], list[str
         raise InputError("holds no list of drugs", fix=_LINE_SHAPE)
     own = record.get("allergies")
     known = of_all if own is None else _names(own, "allergies") + (of_all or [])
-    return _names(record["medications"], "drugs"), known
+    # A file repeats its names, and is held whole.
+    return list(map(sys.intern, _names(record["medications"], "drugs"))), known
 
 
 def _names(given: Any, what: str) -> list[str]:
     if isinstance(given, str):
         return [given]
-    if isinstance(given, dict | bytes | os.PathLike) or hasattr(given, "columns"):
+    if isinstance(given, dict | bytes) or hasattr(given, "__fspath__") or hasattr(given, "columns"):
         raise InputError(
             f"the {what} are a {type(given).__name__}", fix="Give a list, or one column, of names."
         )
-    names = list(given) if isinstance(given, Iterable) else [given]
+    names = list(given) if hasattr(given, "__iter__") else [given]
     for name in names:
         if not isinstance(name, str):
             raise InputError(

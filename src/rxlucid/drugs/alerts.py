@@ -22,7 +22,7 @@ class Severity(StrEnum):
     MAJOR = "major"
     CONTRAINDICATED = "contraindicated"
 
-    @property
+    @cached_property
     def rank(self) -> int:
         """From 1 for minor to 4 for contraindicated; 0 is no alert."""
         return GRADES.index(self)
@@ -91,7 +91,7 @@ class Alert:
         return [alert._json for alert in alerts]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)  # orjson writes a class with slots far more slowly.
 class CheckedDrug:
     input: str
     ingredients: tuple[str, ...]
@@ -109,6 +109,13 @@ class Unchecked:
 
 
 @dataclass(frozen=True, slots=True)
+class NotADrugAllergy(Unchecked):
+    """An allergy that was understood, but is to a food, a pollen or the like."""
+
+    why: str = "not a drug allergy: excipients and packaging are not screened"
+
+
+@dataclass(frozen=True)
 class CheckResult:
     drugs: list[CheckedDrug]
     alerts: list[Alert]  # Worst first.
@@ -120,6 +127,10 @@ class CheckResult:
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
+
+    def for_json(self) -> dict[str, Any]:
+        """For orjson, which writes from it what it would write from `to_dict()`, but sooner."""
+        return vars(self) | {"alerts": Alert.serialised(self.alerts)}
 
 
 def sentence(text: str) -> str:

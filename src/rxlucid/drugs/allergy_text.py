@@ -4,21 +4,24 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
 from rxlucid.core.knowledge import listed, read_rows
 from rxlucid.drugs import names
-from rxlucid.drugs.alerts import Unchecked, with_near
+from rxlucid.drugs.alerts import NotADrugAllergy, Unchecked, with_near
 from rxlucid.drugs.drug import Drug, DrugKind
 from rxlucid.drugs.identify import LONGEST_TEXT
 from rxlucid.drugs.lexicon import Role, fold, name_key, terms
+from rxlucid.drugs.order_text import read_order
 from rxlucid.drugs.properties import SAFETY_DATA, drug_classes, implied, terms_by_any_route
 
 Words = tuple[str, ...]
 Meaning = TypeVar("Meaning")
 
 _CODE = re.compile(r"\s*(atc|rxnorm|rxcui|ndc|omop|snomed)\s*:\s*[\w*-]+\s*", re.IGNORECASE)
-_CLAUSE_END = re.compile(r"[,;:/&+|()\[\]\n]|\s-+\s|\.\s|\b(?:and|or|but|except)\b")
+_CLAUSE_END = re.compile(r"([/&+]|\b(?:and|or)\b)|[,;:|()\[\]\n]|\s-+\s|\.\s|\b(?:but|except)\b")
+_YEAR_OR_AGE = re.compile(r"(?:19|20)?\d\ds?|\d")
 _WORD = re.compile(r"[^\W_]+(?:\.\d+)?")
 
 
@@ -79,8 +82,12 @@ def class_named(text: str) -> str | None:
 
 
 def _read_clauses(text: str, reading: _Reading) -> None:
-    for clause in _CLAUSE_END.split(fold(text)):
-        _read_clause(_words(clause), reading)
+    pieces = [None, *_CLAUSE_END.split(fold(text))]
+    is_tolerated = False
+    for joiner, clause in zip(pieces[::2], pieces[1::2], strict=True):
+        is_tolerated = _read_clause(_words(clause or ""), reading, is_tolerated and bool(joiner))
+    if reading.allergens:
+        reading.unread = [word for word in reading.unread if not _YEAR_OR_AGE.fullmatch(word)]
     if reading.unread:  # Some names hold a comma, a bracket or a word that we pass over: "rho(D) globulin".
         whole = names.resolve(text)
         if whole.complete and whole.ingredients and not any(map(_is_aside, _words(text))):
@@ -88,16 +95,17 @@ def _read_clauses(text: str, reading: _Reading) -> None:
             reading.take(whole)
 
 
-def _read_clause(words: Words, reading: _Reading) -> None:
-    if _role(" ".join(words)) is Role.DRUG:  # Every word of "fish oil" or "hepatitis B vaccine" counts.
-        _read_names(words, reading)
-        return
+def _read_clause(words: Words, reading: _Reading, goes_on_tolerated: bool) -> bool:
+    """Read one clause, and say whether it ends among drugs that the patient tolerates."""
+    if not goes_on_tolerated and _role(" ".join(words)) is Role.DRUG:
+        _read_names(words, reading)  # Every word of "fish oil" or "hepatitis B vaccine" counts.
+        return False
+    scanned = [(phrase, *(meaning or ("", ""))) for phrase, meaning in _scan(words, _phrases())]
+    roles = [role for _, role, _ in scanned]
+    end = _start_of_tolerated(roles, goes_on_tolerated)
     kept: list[str] = []
     general: list[str] = []
-    for phrase, meaning in _scan(words, _phrases()):
-        role, name = meaning or ("", "")
-        if role == "tolerated":
-            break
+    for phrase, role, name in scanned[:end]:
         if role == "none":
             reading.says_none = True
         elif role == "substance":
@@ -110,6 +118,20 @@ def _read_clause(words: Words, reading: _Reading) -> None:
     # "Quinolone antibiotics" are quinolones, not all antibiotics.
     if kept or general:
         _read_names(tuple(kept or general), reading)
+    return end < len(roles)
+
+
+def _start_of_tolerated(roles: list[str], goes_on: bool) -> int:
+    """Where the drugs that are tolerated start. In doubt, none is."""
+    if not (goes_on or "tolerated" in roles):
+        return len(roles)
+    start = 0 if goes_on else roles.index("tolerated")
+    # "Tolerates Keflex with no rash" holds; "not ok with codeine" and "tolerates Keflex sulfa rash" do not.
+    holds = "negation" not in roles[:start] and all(
+        (role == "negation") == (following in ("complaint", "reaction"))
+        for role, following in pairwise(["", *roles[start:], ""])
+    )
+    return start if holds else len(roles)
 
 
 def _read_names(words: Words, reading: _Reading) -> None:
@@ -119,6 +141,10 @@ def _read_names(words: Words, reading: _Reading) -> None:
     whole = names.resolve(" ".join(words))
     if whole.complete and whole.kind is DrugKind.DRUG and not any(map(_is_aside, words)):
         reading.take(whole)
+        # In an order, the class of "Keflex cephalosporins" is a remark. Here it is an allergen too.
+        for one in read_order(" ".join(words)).classes:
+            if name := class_named(one.text):
+                reading.take_class(name)
         return
     rest: list[str] = []
     for phrase, name in _scan(words, _class_names()):
@@ -156,7 +182,7 @@ def _unchecked(text: str, reading: _Reading) -> Unchecked | None:
         why = f"{' '.join(reading.unread)!r} was not understood as an allergy"
         return Unchecked(text, with_near(why, tuple(dict.fromkeys(reading.near))))
     if reading.substances:
-        return Unchecked(text, "not a drug allergy: excipients and packaging are not screened")
+        return NotADrugAllergy(text)
     if reading.allergens or reading.says_none:
         return None
     return Unchecked(text, "names no drug or class that the patient is allergic to")

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from rxlucid.core.knowledge import read_rows
@@ -37,6 +37,7 @@ def class_name(code: str) -> str | None:
     return found.name if found else None
 
 
+@lru_cache(maxsize=4096)
 def members(code: str) -> tuple[Member, ...]:
     """The ingredients of a class, each with the route by which it belongs there.
 
@@ -56,16 +57,16 @@ def members(code: str) -> tuple[Member, ...]:
 
 def filed_under(code: str) -> list[tuple[Entry, Code]]:
     """Every ingredient and product in a class of any level, with its code there."""
-    code = code.upper()
-    return [(entry, own) for entry, own in _by_group().get(code[:1], ()) if own.atc.startswith(code)]
+    return _by_class().get(code.upper(), [])
 
 
 @cache
-def _by_group() -> dict[str, list[tuple[Entry, Code]]]:
+def _by_class() -> dict[str, list[tuple[Entry, Code]]]:
     groups = defaultdict(list)
     for entry in (*catalog.ingredients().values(), *catalog.products()):
         for code in entry.codes:
-            groups[code.atc[0]].append((entry, code))
+            for group in {code.atc[:length] for length in CODE_LENGTHS}:
+                groups[group].append((entry, code))
     return dict(groups)
 
 

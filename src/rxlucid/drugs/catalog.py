@@ -74,12 +74,13 @@ def _codes(cell: str) -> tuple[Code, ...]:
     codes = []
     for written in listed(cell):
         atc, _, routes = written.removeprefix("~").partition("@")
-        names = (routes or _class_routes(atc)).split(",")
+        names = (routes or _class_routes(atc[:5])).split(",")
         fitting = tuple(None if name == "systemic" else Route(name) for name in names)
         codes.append(Code(atc, fitting, written.startswith("~")))
     return tuple(codes)
 
 
+@cache
 def _class_routes(atc: str) -> str:
     above = (atc_classes().get(atc[:length]) for length in reversed(CODE_LENGTHS))
     return next((one.routes for one in above if one and one.routes), "systemic")

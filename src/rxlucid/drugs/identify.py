@@ -14,6 +14,8 @@ from rxlucid.drugs.order_text import Reading, ingredient_roles, read_order, role
 
 LONGEST_TEXT = 4000  # Characters. RxNorm's longest names, those of packs, have up to 3,000.
 _ATC_CODE = re.compile(rf"(ATC\s*:\s*)?({atc.CODE_SHAPE.pattern})")
+STRONGEST_FLUSH = 1000  # Units. More heparin than this is a dose, whatever else the order says.
+_NOTHING_STATED = Product(None, None, False, (), "")
 _CARRIED_ROUTES = (None, Route.DIALYSIS, Route.INJECTION, Route.INTRAVENOUS, Route.IRRIGATION)
 
 
@@ -22,6 +24,9 @@ def identify(text: str, route: Route | None = None) -> Drug:
     """What the built-in tables make of a name, order string or ATC code."""
     if len(text) > LONGEST_TEXT:
         return Drug(text, DrugKind.UNKNOWN, leftover=(f"{text[:40]}...",))
+    if text in catalog.ingredients() and text not in ingredient_roles():
+        # A model's vocabulary is written so, and needs no lexicon.
+        return routing.with_route(Drug(text, DrugKind.DRUG, (text,)), _NOTHING_STATED, route)
     code = _ATC_CODE.fullmatch(text.strip().upper())
     if code and (code[1] or (len(code[2]) > 1 and table_key(code[2]) not in terms())):
         return _from_atc(text, atc.current(code[2]), route)
@@ -132,14 +137,20 @@ def _drug(unknown: Drug, reading: Reading, drugs: list[Mention], given: Route | 
     ):
         # Claritin Eye holds no loratadine: a brand in a form that its drug does not have is another product.
         return replace(drug, leftover=(*leftover, drug.route.value))
-    if not leftover and any(one.term.label == "flush" for one in reading.non_drugs) and _is_flush(names):
+    if not leftover and _is_flush(names, reading):
         return replace(drug, kind=DrugKind.NOT_A_DRUG, route=Route.IRRIGATION, atc=(), label="flush")
     return drug
 
 
-def _is_flush(names: tuple[str, ...]) -> bool:
+def _is_flush(names: tuple[str, ...], reading: Reading) -> bool:
     roles = ingredient_roles()
-    return all(name in roles and roles[name].role == "flush" for name in names)
+    return (
+        any(one.term.label == "flush" for one in reading.non_drugs)
+        and all(name in roles and roles[name].role == "flush" for name in names)
+        and not any(
+            one.value > STRONGEST_FLUSH or one.per_unit == "hour" for one in reading.product.strengths
+        )
+    )
 
 
 def _is_covered(name: str, names: tuple[str, ...]) -> bool:

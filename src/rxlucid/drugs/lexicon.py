@@ -35,6 +35,7 @@ class Role(StrEnum):
     DERIVES = "derives"  # "antagonist", "level": the drug before it is not what is meant.
     ENDING = "ending"  # "itis", "tion": a word that ends so is no drug.
     FREE = "free"
+    IDIOM = "idiom"  # "Gel cap", "ear infection": its words name no form or route.
     IN = "in"
     LIVE = "live"
     OR = "or"
@@ -43,6 +44,7 @@ class Role(StrEnum):
     PLUS = "plus"  # It joins two drugs, or hints at a second one.
     PURPOSE = "purpose"  # "Itch", "Sleep": after a brand, it may name a product with other ingredients.
     SUFFIX = "suffix"  # "D", "PM", "Cold": after a name, it stands for one more ingredient.
+    USE = "use"  # The route before it is one, also after "for".
     VACCINE = "vaccine"
     WITHOUT = "without"
 

@@ -115,6 +115,8 @@ def _table_blocks(
 
 def _joined(ranks: Ranks, groups: list[list[int]], join: np.ufunc) -> Ranks:
     """A symmetric matrix with each group's rows, and then its columns, joined into one; 0 for no group."""
+    if len(groups) == len(ranks) and all(group == [index] for index, group in enumerate(groups)):
+        return ranks  # A vocabulary of ingredients.
     for _ in range(2):
         joined = np.zeros((len(groups), ranks.shape[1]), np.int8)
         for index, group in enumerate(groups):

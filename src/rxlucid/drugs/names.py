@@ -16,7 +16,8 @@ from rxlucid.drugs.routing import with_route
 from rxlucid.drugs.site_codes import find_code, find_name
 
 if TYPE_CHECKING:
-    from rxlucid.drugs.site_codes import Concept, Fingerprint
+    from rxlucid.drugs.site_codes import Concept
+    from rxlucid.drugs.store import Fingerprint
 
 __all__ = ["Drug", "DrugKind", "ingredient_names", "resolve"]
 
@@ -37,7 +38,7 @@ def resolve(text: str, route: Route | None = None) -> Drug:
     `rxnorm:`, `ndc:`, `omop:` and `snomed:` codes are known through the terminologies that a site has added.
     """
     drug = identify(text, route)
-    return drug if drug.complete else _with_added(drug, route, store.fingerprint())
+    return drug if drug.complete else _with_added(drug, route, store.recent_fingerprint())
 
 
 @lru_cache(maxsize=65536)

@@ -1,13 +1,13 @@
 """Deciding which of the names in an order string are what is ordered."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
 from rxlucid.core.forms import Product, read_product
 from rxlucid.core.knowledge import listed, read_rows
-from rxlucid.core.routes import Route
+from rxlucid.core.routes import Route, route_spellings
 from rxlucid.drugs import catalog
 from rxlucid.drugs.catalog import DRUG_DATA
 from rxlucid.drugs.lexicon import Mention, Role, Term, fold, mentions, name_key, table_key, terms
@@ -108,12 +108,28 @@ def _with_vaccines(found: list[Mention], is_nasal: bool) -> list[Mention]:
     return result
 
 
-def _without_names(text: str, found: Iterable[Mention]) -> str:
-    """Blank out the names, so that the `Pen` of `Pen VK` is not taken for a form."""
-    for one in found:
-        if one.role in (Role.DRUG, Role.CLASS) and not one.term.route:
+def _without_names(text: str, found: list[Mention]) -> str:
+    """Blank out what only looks like a form or route: the `Pen` of `Pen VK`, the `ear` of `for ear pain`."""
+    in_aside = False
+    for _, one, after in _with_neighbors(found):
+        in_aside = one.role is Role.ASIDE or (in_aside and one.role is not Role.NUMBER)
+        is_name = one.role in (Role.DRUG, Role.CLASS) and not one.term.route
+        is_idiom = one.role is Role.IDIOM and not one.text.isalpha()  # "Softgel" is a form.
+        if is_name or is_idiom or (in_aside and _is_site_of_complaint(one, after)):
             text = text[: one.start] + ";" * len(one.text) + text[one.start + len(one.text) :]
     return text
+
+
+def _is_site_of_complaint(word: Mention, after: Mention) -> bool:
+    """In an indication: `vaginal infection`, but not `topical use` or `ophthalmic solution`."""
+    is_qualifier = after.gap.isspace() and after.role not in (
+        Role.DOSING,
+        Role.NOT_A_DRUG,
+        Role.NUMBER,
+        Role.USE,
+    )
+    route = route_spellings().get(word.text)
+    return is_qualifier and route is not None and not route.systemic
 
 
 @cache

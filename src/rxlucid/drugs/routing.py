@@ -44,6 +44,10 @@ def _settled(
 ) -> Route | None:
     """The route of an order: its own field, else the one in its name, its brand's, or its form's."""
     in_name = product.route if product.route_stated else None
+    stated = in_name or of_brand
+    if stated in SURFACES and _is_dose_for_the_body(codes, product):
+        in_name = of_brand = None
+        product = product._replace(route=form_table()[product.form].usual_route if product.form else None)
     route = given or in_name or of_brand or _route_of_form(codes, product)
     if route is Route.ORAL and Route.INHALED in (in_name, of_brand, product.route):
         return Route.INHALED  # Order fields say "oral" of whatever goes in at the mouth.
@@ -55,6 +59,17 @@ def _settled(
             return Route.TRANSDERMAL  # Nitroglycerin ointment and fentanyl patches reach the whole body.
         return in_name or route
     return route
+
+
+def _is_dose_for_the_body(codes: Sequence[Code], product: Product) -> bool:
+    """`Ciprofloxacin 500 mg (left ear)` and `prednisone tablets, eye` say where the illness is."""
+    if not any(code.routes[0] is None for code in codes):
+        return False
+    if product.form:
+        return form_table()[product.form].unit in ("tablet", "capsule")
+    is_patch = any(Route.TRANSDERMAL in code.routes for code in codes)
+    amounts = [one.unit in ("mg", "mcg") and not one.per_unit for one in product.strengths]
+    return bool(amounts) and all(amounts) and not is_patch
 
 
 def usual_route(codes: Sequence[Code]) -> Route | None:

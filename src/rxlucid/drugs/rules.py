@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from rxlucid.core.knowledge import listed, read_rows
@@ -74,8 +74,11 @@ def findings(one: Exposure, other: Exposure) -> list[Finding]:
     """What the rules say of two ingredients: the worst first and, of equals, the more particular."""
     own, theirs = sides_of(one), sides_of(other)
     forward, backward = own.first & theirs.second, theirs.first & own.second
-    if not (forward or backward):
-        return []
+    return list(_findings(one, other, forward, backward)) if forward or backward else []
+
+
+@lru_cache(maxsize=2**16)
+def _findings(one: Exposure, other: Exposure, forward: int, backward: int) -> tuple[Finding, ...]:
     if one.key > other.key:  # So that the wording does not depend on the order of the list.
         one, other, forward, backward = other, one, backward, forward
     book = interaction_rules()
@@ -84,7 +87,7 @@ def findings(one: Exposure, other: Exposure) -> list[Finding]:
     if len(hits) > 1:
         hits = [hit for hit in hits if hit[0].is_exception] or hits
         hits.sort(key=lambda hit: (-hit[0].rank, -_particularity(*hit), hit[0].name))
-    return [_worded(*hit) for hit in hits if hit[0].rank]
+    return tuple(_worded(*hit) for hit in hits if hit[0].rank)
 
 
 def _particularity(rule: Rule, first: Exposure, second: Exposure) -> int:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from rxlucid.core.errors import InputError
 from rxlucid.core.files import PathLike
+from rxlucid.core.routes import Route
 from rxlucid.drugs import allergies, duplicates, names, rules, store
 from rxlucid.drugs.alerts import GRADES, MOST_DRUGS, Alert, CheckResult, Finding, Remark, Severity, sentence
 from rxlucid.drugs.allergy_text import Allergy, read_allergy
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 _NAMES_KEPT, _PAIRS_KEPT = 2**16, 2**18
 _KIND_ORDER = ("allergy", "interaction", "duplicate")
+_Pair = tuple[Subject, Subject]
 _UNDESCRIBED_ADVICE = "Look the pair up in that table, or ask a pharmacist."
 
 
@@ -37,6 +39,10 @@ class _Outcome(NamedTuple):
     interaction: Alert | None
     duplicate: Alert | None
     silenced: bool
+    alerts: tuple[Alert, ...]  # As `check` shows them.
+
+
+_NOTHING = _Outcome(None, None, False, ())
 
 
 class Screen:
@@ -68,9 +74,9 @@ class Screen:
         self._outcomes = lru_cache(_PAIRS_KEPT)(self._outcome)
         self._reactions = lru_cache(_PAIRS_KEPT)(_allergy_alert)
 
-    def identify(self, name: str) -> Subject:
+    def identify(self, name: str, route: Route | None = None) -> Subject:
         """A name, order string or code, with its `status`, and `unchecked` unless that is `covered`."""
-        return self._subjects(name)
+        return self._subjects(name, route)
 
     def allergy(self, text: str) -> Allergy:
         """An entry of an allergy list, with its `allergens`, and `unchecked` where it was not understood."""
@@ -85,7 +91,11 @@ class Screen:
 
     def pair_alerts(self, one: Subject, other: Subject) -> list[Alert]:
         """What `check` shows for two entries."""
-        return [alert for alert in _folded(self._outcomes(one, other)) if self._shown(alert)]
+        return [alert for alert in self._outcomes(one, other).alerts if self._shown(alert)]
+
+    def inner_alerts(self, subject: Subject) -> list[Alert]:
+        """The alerts among the drugs of one entry, such as `warfarin, ibuprofen`."""
+        return [alert for pair in combinations(subject.apart, 2) for alert in self.pair_alerts(*pair)]
 
     def allergy_alert(self, allergy: Allergy, subject: Subject) -> Alert | None:
         """Its `match` tells the allergen itself, or its class, from a graded cross-reaction."""
@@ -95,15 +105,15 @@ class Screen:
         """Screen a whole list. `allergies` is None where they are not known."""
         refuse_too_many("drugs", drugs)
         refuse_too_many("allergies", allergies or ())
-        subjects = [self.identify(name) for name in drugs]
+        subjects = [self._subjects(name, None) for name in drugs]
+        distinct = list(dict.fromkeys(subjects))
         known = [self.allergy(text) for text in dict.fromkeys(allergies or ())]
         # An entry that is repeated to the letter is one duplicate, and raises nothing else twice.
-        outcomes = [self._outcomes(*pair) for pair in _distinct_pairs(subjects)]
-        found = [alert for outcome in outcomes for alert in _folded(outcome)]
-        reactions = (self._reactions(allergy, one) for allergy in known for one in dict.fromkeys(subjects))
-        found += filter(None, reactions)
-        shown = worst_first(filter(self._shown, found))
-        entries: list[Subject | Allergy] = [*dict.fromkeys(subjects), *known]
+        outcomes = [self._outcomes(*pair) for pair in self._pairs_worth_a_look(subjects, distinct)]
+        found = [alert for outcome in outcomes for alert in outcome.alerts]
+        found += filter(None, [self._reactions(allergy, one) for allergy in known for one in distinct])
+        shown = worst_first(alert for alert in found if alert.severity.rank >= self.least_rank)
+        entries: list[Subject | Allergy] = [*distinct, *known]
         return CheckResult(
             drugs=[one.summary for one in subjects],
             alerts=shown,
@@ -125,8 +135,25 @@ class Screen:
     def _shown(self, alert: Alert | None) -> Alert | None:
         return alert if alert and alert.severity.rank >= self.least_rank else None
 
-    def _subject(self, name: str) -> Subject:
-        return make_subject(names.resolve(name), self._listed_keys)
+    def _subject(self, name: str, route: Route | None) -> Subject:
+        return make_subject(names.resolve(name, route), self._listed_keys)
+
+    def _pairs_worth_a_look(self, subjects: list[Subject], distinct: list[Subject]) -> list[_Pair]:
+        """Most pairs share no rule and no class, which takes far less to tell than to look up."""
+        if self._listed_keys is None:
+            reaches = [(one, *one.reach) for one in distinct]
+            pairs = [
+                (one, other)
+                for (one, first, second, keys), (other, their_first, their_second, theirs) in combinations(
+                    reaches, 2
+                )
+                if first & their_second or second & their_first or not keys.isdisjoint(theirs)
+            ]
+        else:
+            pairs = list(combinations(distinct, 2))
+        if len(distinct) < len(subjects):
+            pairs += [(one, one) for one in distinct if subjects.count(one) > 1]
+        return pairs + [pair for one in distinct if one.apart for pair in combinations(one.apart, 2)]
 
     def _outcome(self, one: Subject, other: Subject) -> _Outcome:
         interactions: list[_Hit] = []
@@ -146,12 +173,15 @@ class Screen:
                 doubled = _regraded(doubled, site) if doubled else []
             interactions += [_Hit(finding, (first, second)) for finding in found]
             doubles += [_Hit(finding, (first, second)) for finding in doubled]
+        if not (interactions or doubles or silenced):
+            return _NOTHING
+        interaction = _alert("interaction", (one, other), interactions)
         duplicate = _alert("duplicate", (one, other), doubles)
         if duplicate:
             duplicate = replace(
                 duplicate, match="ingredient" if duplicate.rule == "duplicate-ingredient" else "class"
             )
-        return _Outcome(_alert("interaction", (one, other), interactions), duplicate, silenced)
+        return _Outcome(interaction, duplicate, silenced, tuple(_folded(interaction, duplicate)))
 
     def _interactions(self, first: Part, second: Part) -> list[Finding]:
         if first.exposure.ingredient == second.exposure.ingredient:
@@ -181,12 +211,6 @@ def _from_file(kind: str, path: PathLike | None) -> list[PairTable]:
     return [PairTable(Path(path).name, read_pairs(kind, path).entries)]
 
 
-def _distinct_pairs(subjects: list[Subject]) -> Iterable[tuple[Subject, Subject]]:
-    distinct = list(dict.fromkeys(subjects))
-    repeated = [one for one in distinct if subjects.count(one) > 1] if len(distinct) < len(subjects) else []
-    return [*combinations(distinct, 2), *((one, one) for one in repeated)]
-
-
 def _merged(built_in: list[Finding], listed: list[Finding]) -> list[Finding]:
     """The worst first. A row that gives only a grade adds nothing unless it is the worst."""
     ranked = sorted([*built_in, *listed], key=lambda finding: (-finding.rank, not finding.effect))
@@ -212,9 +236,8 @@ def _borrowing(graded: Finding, described: list[Finding]) -> Finding:
     return Finding(graded.rank, best.effect, graded.advice or best.advice, source, best.rule)
 
 
-def _folded(outcome: _Outcome) -> list[Alert]:
+def _folded(interaction: Alert | None, duplicate: Alert | None) -> list[Alert]:
     """One alert a pair: a duplicate hides its own lesser interaction, such as that of two NSAIDs."""
-    interaction, duplicate, _ = outcome
     if interaction is None or duplicate is None:
         return [alert for alert in (interaction, duplicate) if alert]
     if interaction.severity.rank > min(duplicate.severity.rank, Severity.MODERATE.rank):

@@ -6,12 +6,11 @@ from typing import TypedDict
 
 from rxlucid.drugs import store
 from rxlucid.drugs.lexicon import name_key
+from rxlucid.drugs.store import Fingerprint
 
 KINDS = ("rxnorm", "omop", "ndc-atc")  # Where several know a code, the earlier has the say.
 _NDC_PARTS = re.compile(r"(\d{4,6})[- ](\d{3,4})(?:[- ](\d{1,2}))?", re.ASCII)
 _LONGEST_CHAIN = 4  # An OMOP id may lead to an NDC, and that to an RxCUI.
-
-Fingerprint = tuple[tuple[str, int, int], ...]
 
 
 class Concept(TypedDict, total=False):

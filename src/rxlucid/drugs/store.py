@@ -8,6 +8,7 @@ import os
 import re
 import sqlite3
 import threading
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from datetime import date
@@ -22,7 +23,11 @@ from rxlucid.core.files import replacing
 FOLDER_VARIABLE = "RXLUCID_KNOWLEDGE"
 FORMAT_VERSION = 1
 SUFFIX = ".sqlite"
+RECENT_SECONDS = 1.0
 _NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,63}")
+
+Fingerprint = tuple[tuple[str, int, int], ...]
+_last_looks: dict[str | None, tuple[float, Fingerprint]] = {}  # By the value of FOLDER_VARIABLE.
 
 
 class AddedTable(Mapping[str, Any]):
@@ -90,9 +95,25 @@ def tables(*kinds: str) -> list[AddedTable]:
     return [table for table in found if not kinds or table.kind in kinds]
 
 
-def fingerprint() -> tuple[tuple[str, int, int], ...]:
+def fingerprint() -> Fingerprint:
     """A value that changes whenever a table is added, replaced or removed: a key for caches."""
-    return tuple((str(path), (status := path.stat()).st_ino, status.st_mtime_ns) for path in _paths())
+    try:
+        with os.scandir(folder()) as entries:
+            files = [entry for entry in entries if entry.name.endswith(SUFFIX)]
+    except FileNotFoundError:
+        files = []
+    except OSError as error:  # Passing over a site's tables in silence would drop their alerts.
+        fix = f"Make it a readable folder, or set {FOLDER_VARIABLE} to another."
+        raise InputError(f"cannot be read ({error.strerror})", file=folder(), fix=fix) from None
+    found = tuple(sorted(filter(None, map(_mark, files))))
+    _last_looks[os.environ.get(FOLDER_VARIABLE)] = time.monotonic(), found
+    return found
+
+
+def recent_fingerprint() -> Fingerprint:
+    """For work that is done once a name: only another process's change in the last second can be missed."""
+    when, found = _last_looks.get(os.environ.get(FOLDER_VARIABLE), (None, ()))
+    return found if when is not None and time.monotonic() - when < RECENT_SECONDS else fingerprint()
 
 
 def save(
@@ -120,6 +141,7 @@ def save(
                 connection.commit()
         except sqlite3.Error as error:
             raise InputError(f"cannot be written ({error})", file=path) from None
+    _last_looks.clear()
     return AddedTable(path)
 
 
@@ -132,6 +154,7 @@ def remove(name: str) -> None:
         path.unlink()
     except OSError as error:
         raise InputError(f"cannot be removed ({error.strerror})", file=path) from None
+    _last_looks.clear()
 
 
 def path_of(name: str) -> Path:
@@ -143,13 +166,15 @@ def path_of(name: str) -> Path:
 
 
 def _paths() -> list[Path]:
+    return [Path(path) for path, _, _ in fingerprint()]
+
+
+def _mark(file: os.DirEntry[str]) -> tuple[str, int, int] | None:
     try:
-        return sorted(path for path in folder().iterdir() if path.suffix == SUFFIX)
-    except FileNotFoundError:
-        return []
-    except OSError as error:  # Passing over a site's tables in silence would drop their alerts.
-        fix = f"Make it a readable folder, or set {FOLDER_VARIABLE} to another."
-        raise InputError(f"cannot be read ({error.strerror})", file=folder(), fix=fix) from None
+        status = file.stat()
+    except OSError:  # It has just been removed, or is a broken link, which `AddedTable` reports.
+        return (file.path, 0, 0) if file.is_symlink() else None
+    return file.path, status.st_ino, status.st_mtime_ns
 
 
 def _fill(connection: sqlite3.Connection, table: str, entries: Iterable[tuple[str, Any]]) -> None:

@@ -1,13 +1,16 @@
 """An entry of a drug list as the safety check sees it, and the keys by which added tables know it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from rxlucid.core.routes import Route
-from rxlucid.drugs import atc, catalog, routing
+from rxlucid.drugs import atc, catalog, routing, rules
 from rxlucid.drugs.alerts import CheckedDrug, Status, Unchecked, with_near
 from rxlucid.drugs.drug import Drug, DrugKind
+from rxlucid.drugs.duplicates import duplicate_keys
+from rxlucid.drugs.entries import drugs_in
 from rxlucid.drugs.lexicon import name_key
 from rxlucid.drugs.properties import UNABSORBED, Exposure, classes_among, exposure
 
@@ -22,7 +25,15 @@ class Part(NamedTuple):
     keys: frozenset[str]  # Empty unless a table has been added.
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+class Reach(NamedTuple):
+    """The rules and the duplicates that any part of an entry could take part in."""
+
+    first: int
+    second: int
+    duplicate_keys: frozenset[str]
+
+
+@dataclass(frozen=True, eq=False)
 class Subject:
     """A name or code, identified. A product holds all of its parts; a class is any one of them."""
 
@@ -30,6 +41,15 @@ class Subject:
     parts: tuple[Part, ...]
     status: Status
     note: str | None
+    apart: tuple["Subject", ...] = ()  # Its drugs, where it holds several and is no product that we know.
+
+    @cached_property
+    def reach(self) -> Reach:
+        first = second = 0
+        for part in self.parts:
+            sides = rules.sides_of(part.exposure)
+            first, second = first | sides.first, second | sides.second
+        return Reach(first, second, frozenset().union(*(duplicate_keys(one.exposure) for one in self.parts)))
 
     @property
     def is_class(self) -> bool:
@@ -39,28 +59,35 @@ class Subject:
     def near(self) -> tuple[str, ...]:
         return self.drug.near if self.status is Status.UNKNOWN else ()
 
-    @property
+    @cached_property
     def summary(self) -> CheckedDrug:
         drug = self.drug
         route = drug.route or drug.usual_route
         return CheckedDrug(drug.input, drug.ingredients, drug.atc, self.status, route, self.near, self.note)
 
-    @property
+    @cached_property
     def unchecked(self) -> Unchecked | None:
         if self.status is Status.COVERED:
             return None
         return Unchecked(self.drug.input, with_near(self.note or self.status, self.near))
 
 
+@lru_cache(maxsize=2**16)
 def make_subject(drug: Drug, listed_keys: frozenset[str] | None) -> Subject:
     """`listed_keys` are those of the added tables of pairs, or None where there is no table of any kind."""
     keyed = listed_keys is not None
     parts = _members(drug, keyed) if drug.kind is DrugKind.CLASS else _ingredients(drug, keyed)
+    apart: tuple[Subject, ...] = ()
+    if len(separate := drugs_in(drug)) > 1:
+        pieces = dict.fromkeys(replace(one, input=drug.input, leftover=()) for one in separate)
+        apart = tuple(Subject(one, tuple(_ingredients(one, keyed)), Status.COVERED, None) for one in pieces)
+        of_product = {_product_key(part.exposure for part in parts)} if keyed else set()
+        parts = [part._replace(keys=part.keys | of_product) for one in apart for part in one.parts]
     if drug.leftover or not (parts or drug.kind is DrugKind.NOT_A_DRUG):
         # What we do not know, an added table may: by its name, or by its class.
         keys = {text_key(drug), *_atc_keys(drug.atc)} if keyed else set()
         parts += [Part(_stranger(drug), frozenset(keys))] if keys else []
-    return Subject(drug, tuple(parts), *_status(drug, parts, listed_keys or frozenset()))
+    return Subject(drug, tuple(parts), *_status(drug, parts, listed_keys or frozenset()), apart)
 
 
 def drug_keys(drug: Drug) -> list[str]:

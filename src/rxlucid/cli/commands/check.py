@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +11,7 @@ import typer
 
 from rxlucid.cli.output import JsonFlag, StrictFlag, aligned, print_json, printable
 from rxlucid.core.errors import InputError
+from rxlucid.core.memory import collector_paused
 
 if TYPE_CHECKING:
     from rxlucid.drugs.alerts import Alert, CheckResult
@@ -56,11 +58,12 @@ def check(
             has_findings |= bool(result.alerts or result.unchecked)
             yield result
 
-    if json:
-        print_json(watched())
-    else:
-        for number, result in enumerate(watched(), start=1):
-            print(f"List {number}\n{_report(result)}\n" if file else _report(result))
+    with collector_paused():
+        if json:
+            print_json(result.for_json() for result in watched())
+        else:
+            for number, result in enumerate(watched(), start=1):
+                print(f"List {number}\n{_report(result)}\n" if file else _report(result))
     if strict and has_findings:
         raise typer.Exit(1)
 
@@ -71,10 +74,15 @@ def _report(result: CheckResult) -> str:
         for drug in result.drugs
     ]
     blocks = [aligned(rows)] if rows else []
-    blocks += ["\n".join(map(printable, _alert_lines(alert))) for alert in result.alerts]
+    blocks += map(_alert_block, result.alerts)
     if result.unchecked:
         blocks.append("\n".join(printable(f"UNCHECKED  {one.input}: {one.why}") for one in result.unchecked))
     return "\n\n".join([*blocks, _summary(result)])
+
+
+@lru_cache(maxsize=2**16)
+def _alert_block(alert: Alert) -> str:
+    return "\n".join(map(printable, _alert_lines(alert)))
 
 
 def _alert_lines(alert: Alert) -> Iterator[str]:
