@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint wheel-test benchmark
 
 install: .venv/installed
 
@@ -21,3 +21,10 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+wheel-test: install
+	.ci/wheel
+
+# For example: make benchmark ARGS='--only startup,check'
+benchmark: install
+	@$(BIN)/python -m benchmarks $(ARGS)

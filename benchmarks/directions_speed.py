@@ -1,20 +1,14 @@
-"""Directions a CPU second, file to JSON, beside openmed's parser; and the time to answer one.
+"""Directions a CPU second, file to JSON, beside openmed's parser.
 
-    python -m venv /tmp/openmed && /tmp/openmed/bin/pip install openmed==3.1.0
-    python benchmarks/directions_speed.py --peer-python /tmp/openmed/bin/python
-
-The directions are generated, all distinct, and mix US and UK shorthand. `--file` times your own instead.
-Each side runs in a fresh process; "steady" takes off the time that it needs for a file of one line.
+The directions are generated, all distinct, and mix US and UK shorthand. Each side runs in fresh processes,
+and the best round counts, less the time that it needs for a file of one line.
 """
 
-import argparse
 import random
-import resource
-import subprocess
-import sys
-import tempfile
-import time
-from pathlib import Path
+from functools import partial
+
+from benchmarks.targets import Part, Target, ratio
+from benchmarks.timing import RXLUCID, in_turns, run
 
 PEER = """
 import json, sys
@@ -74,59 +68,24 @@ def generate(count: int, seed: int) -> list[str]:
     return list(directions)
 
 
-def cpu_seconds(command: list[str | Path]) -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-
-def wall_seconds(command: list[str | Path]) -> float:
-    start = time.perf_counter()
-    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
-    return time.perf_counter() - start
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--peer-python", help="a Python that has openmed 3.1.0")
-    parser.add_argument("--file", type=Path, help="a .txt file of directions, one a line")
-    parser.add_argument("--count", type=int, default=30_000)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--repeats", type=int, default=3, help="the best is kept")
-    options = parser.parse_args()
-    directions = (
-        options.file.read_text().splitlines() if options.file else generate(options.count, options.seed)
+def measure(options):
+    count = 2000 if options.quick else 30_000
+    directions = generate(count, options.seed)
+    many, one = options.scratch / "directions.txt", options.scratch / "direction.txt"
+    many.write_text("\n".join(directions))
+    one.write_text(directions[0])
+    sides = (RXLUCID, "sig", "--json", "--file"), (options.openmed, "-c", PEER)
+    works = [partial(run, *side, file, threads=1) for side in sides for file in (many, one)]
+    ours, our_start, theirs, their_start = (
+        min(done.cost.cpu for done in side) for side in in_turns(1 if options.quick else 3, *works)
     )
-    rxlucid = Path(sys.executable).with_name("rxlucid")
-    sides: dict[str, list[str | Path]] = {"rxlucid": [rxlucid, "sig", "--json", "--file"]}
-    if options.peer_python:
-        sides["openmed"] = [options.peer_python, "-c", PEER]
-
-    rates = {}
-    with tempfile.TemporaryDirectory() as folder:
-        many, one = Path(folder, "many.txt"), Path(folder, "one.txt")
-        many.write_text("\n".join(directions))
-        one.write_text(directions[0])
-        for name, command in sides.items():
-            whole, start = (
-                min(cpu_seconds([*command, path]) for _ in range(options.repeats)) for path in (many, one)
-            )
-            rates[name] = len(directions) / whole, len(directions) / (whole - start)
-            print(f"{name}: {rates[name][0]:,.0f} a CPU second with start-up, {rates[name][1]:,.0f} steady")
-    if "openmed" in rates:
-        whole, steady = (
-            ours / theirs for ours, theirs in zip(rates["rxlucid"], rates["openmed"], strict=True)
-        )
-        print(f"ratio: {whole:.2f}x with start-up, {steady:.2f}x steady")
-
-    single = [rxlucid, "sig", "1-2 tabs po q4-6h prn pain, max 8/day"]
-    ours, torch = (
-        min(wall_seconds(command) for _ in range(options.repeats))
-        for command in (single, [sys.executable, "-c", "import torch"])
-    )
-    print(f"one direction: {ours:.3f} s, {ours / torch:.2f} of the {torch:.3f} s that `import torch` takes")
+    rates = count / (ours - our_start), count / (theirs - their_start)
+    return {"rate": ratio(*rates, "a second", f"{theirs / ours:.2f} with start-up")}
 
 
-if __name__ == "__main__":
-    main()
+PART = Part(
+    "directions",
+    measure,
+    {"rate": Target("`sig --file` on 30,000 directions, over openmed's rate", "at least", 2)},
+    needs=("openmed",),
+)

@@ -1,163 +1,162 @@
-"""`lucid` beside PyHealth, on the same files and threads.
+"""`lucid` beside PyHealth on the same files, on one thread: MEPS, and a simulated `icu` cohort.
 
-    python benchmarks/recommend_speed.py PEER_PYTHON PEER_SCRIPT FOLDER [--baselines] [--race]
-
-FOLDER holds train, valid and test .jsonl.gz; "icu" simulates them. Each side runs in processes of its own,
-in turns, and the best of the rounds counts. Times are CPU seconds.
+Each side runs in processes of its own, in turns, and the best of the rounds counts. MICRON is PyHealth's
+fastest model and RETAIN its most accurate.
 """
 
-import argparse
-import json
 import os
-import resource
-import subprocess
-import sys
-import tempfile
 import time
+from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 
-SPLITS = ("train", "valid", "test")
+import rxlucid
+from benchmarks.inputs import cached
+from benchmarks.targets import Figure, Part, Target, ratio
+from benchmarks.timing import apart, in_turns, run, timed
+from rxlucid.core.memory import PeakMemory
+
+RACE_EPOCHS = 50  # What RETAIN needs for its best Jaccard on MEPS.
+COHORTS = {"meps": "MEPS", "icu": "`icu`"}
+TRAINING, SCORING = "train_visits_per_cpu_s", "predict_visits_per_cpu_s"
 
 
-def cpu_seconds(work):
-    started = time.process_time()
-    work()
-    return time.process_time() - started
+def split_files(folder):
+    return [Path(folder, f"{name}.jsonl.gz") for name in ("train", "valid", "test")]
 
 
-def measure_lucid(files, model_folder):
-    import rxlucid
-    from rxlucid.cli.commands.recommend import recommend
+def simulate_icu(folder, patients, seed):
+    from rxlucid.records.splits import split_four_one_one
+
+    cohort = rxlucid.simulate(patients, shape="icu", seed=seed)
+    Path(folder).mkdir()
+    for label, file in enumerate(split_files(folder)):
+        rxlucid.write_cohort(cohort.filter(split_four_one_one(cohort) == label), file)
+
+
+def cohort_files(options, cohort):
+    if cohort == "meps" and not options.quick:
+        return split_files(options.meps)
+    patients = 300 if options.quick else None
+    name = f"icu-{patients or 'full'}-{options.seed}"
+    return split_files(cached(options.work / name, simulate_icu, patients, options.seed))
+
+
+def joined(files, path):
+    """All the patients in one gzip file."""
+    path.write_bytes(b"".join(file.read_bytes() for file in files))
+    return path
+
+
+def answering_seconds(model, patients):
+    """The CPU time of `rxlucid recommend --json`, after its imports."""
+    from rxlucid.api import recommender  # noqa: F401
+    from rxlucid.cli.app import app
+
+    with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):
+        cost, status = timed(lambda: app(["recommend", model, patients, "--json"], standalone_mode=False))
+    if status:
+        raise SystemExit(status)
+    return cost.cpu
+
+
+def _trained(files, output=None, **settings):
+    time.perf_counter = time.process_time  # So that the product's own training rate is by CPU time too.
+    return rxlucid.train(files[0], output, valid=files[1], threads=1, **settings)
+
+
+def lucid_rates(files, everyone, model):
+    memory = PeakMemory()
     from rxlucid.recommend.coded import encode
 
-    time.perf_counter = time.process_time  # So that the product's own training rate is by CPU time too.
-    trained = rxlucid.train(files[0], model_folder, valid=files[1])
-    whole_run = time.process_time()
-    figures = rxlucid.evaluate(trained, files[2])
-    cohort = rxlucid.read_cohort(files[2])
-    coded = encode(cohort, trained.model.vocabulary)
-    scoring = cpu_seconds(lambda: all(trained.model.probabilities(coded, coded.scored_visits)))
-    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024  # The peer, too, trains and scores.
-
-    everyone = Path(model_folder) / "everyone.jsonl.gz"
-    everyone.write_bytes(b"".join(Path(file).read_bytes() for file in files))
-    cohort = rxlucid.read_cohort(everyone)
-    with Path(os.devnull).open("w") as sys.stdout:
-        answering = cpu_seconds(
-            lambda: run_command(recommend, model=model_folder, patients=everyone, json=True)
-        )
-    sys.stdout = sys.__stdout__
+    trained = _trained(files, model)
+    visits = rxlucid.evaluate(trained, files[2]).visits
+    coded = encode(rxlucid.read_cohort(files[2]), trained.model.vocabulary)
+    scoring = timed(lambda: sum(1 for _ in trained.model.probabilities(coded, coded.scored_visits))).cost.cpu
+    peak_mb = memory.megabytes()  # The peer, too, trains and scores.
+    answering, cohort = answering_seconds(model, everyone), rxlucid.read_cohort(everyone)
     return {
-        "train": trained.card.training.train_visits_per_s,
-        "score": figures.visits / scoring,
-        "answers": len(cohort) / answering,
-        "visits_read": len(cohort.visits) / answering,
+        TRAINING: trained.card.training.train_visits_per_s,
+        SCORING: visits / scoring,
         "peak_mb": peak_mb,
-        "whole_run": whole_run,
-        "jaccard": figures.jaccard,
+        "visits_read": len(cohort.visits) / answering,
+        "answers": len(cohort) / answering,
     }
 
 
-def measure_baseline(files, name):
-    import rxlucid
-
-    time.perf_counter = time.process_time
-    trained = rxlucid.train(files[0], valid=files[1], model=name, epochs=2)
-    return {"train": trained.card.training.train_visits_per_s}
+def training_rate(files, name):
+    return _trained(files, model=name, epochs=2).card.training.train_visits_per_s
 
 
-def run_command(command, **options):
-    import typer
-
-    try:
-        command(**options)
-    except typer.Exit as done:
-        assert done.exit_code == 0
+def lucid_finish(files):
+    trained = _trained(files)
+    seconds = time.process_time()
+    return seconds, rxlucid.evaluate(trained, files[2]).jaccard, len(rxlucid.read_cohort(files[0]).visits)
 
 
-def last_json(command, threads):
-    limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"), str(threads))
-    done = subprocess.run(list(map(str, command)), capture_output=True, env=os.environ | limits, text=True)
-    if done.returncode:
-        sys.exit(done.stderr)
-    return json.loads(done.stdout.splitlines()[-1])
+def peer(options, files, model, layout, epochs):
+    settings = ("--model", model, "--layout", layout, "--epochs", epochs, "--threads", 1)
+    return run(options.pyhealth, options.pyhealth_script, *files, *settings, threads=1, answers=True).result
 
 
-def simulated_icu(folder):
-    import rxlucid
-    from rxlucid.records.splits import split_four_one_one
-
-    cohort = rxlucid.simulate(shape="icu")
-    for label, name in enumerate(SPLITS):
-        rxlucid.write_cohort(cohort.filter(split_four_one_one(cohort) == label), folder / f"{name}.jsonl.gz")
-    return folder
-
-
-def compare(options, scratch):
-    folder = simulated_icu(scratch) if options.folder == "icu" else Path(options.folder)
-    files = [folder / f"{name}.jsonl.gz" for name in SPLITS]
-
-    def peer(model, layout, epochs):
-        settings = ["--model", model, "--layout", layout, "--epochs", epochs, "--threads", options.threads]
-        return last_json([options.peer_python, options.peer_script, *files, *settings], options.threads)
-
-    ours, micron, retain = [], [], []
-    for number in range(options.rounds):
-        ours.append(
-            last_json([sys.executable, __file__, "lucid", *files, scratch / str(number)], options.threads)
-        )
-        micron.append(peer("micron", "adapted", 2))
-        retain.append(peer("retain", "documented", 1))
-
-    def row(label, our_key, runs, their_key, best=max):
-        mine, theirs = best(run[our_key] for run in ours), best(run[their_key] for run in runs)
-        print(f"| {label} | {mine:,.0f} | {theirs:,.0f} | {mine / theirs:.2f} |")
-
-    print("| | lucid | PyHealth | ratio |\n|---|---:|---:|---:|")
-    row("training visits a second, MICRON", "train", micron, "train_visits_per_cpu_s")
-    row("training visits a second, RETAIN", "train", retain, "train_visits_per_cpu_s")
-    row("scored visits a second, MICRON", "score", micron, "predict_visits_per_cpu_s")
-    row("peak MB, MICRON", "peak_mb", micron, "peak_mb", best=min)
-    row("patients answered a second, RETAIN's bare scoring", "answers", retain, "predict_visits_per_cpu_s")
-    row("visits in those records a second, the same", "visits_read", retain, "predict_visits_per_cpu_s")
-    if options.baselines:
-        for name, theirs in (("retain", retain), ("gamenet", [peer("gamenet", "adapted", 1)])):
-            ours_too = last_json([sys.executable, __file__, "baseline", *files, name], options.threads)[
-                "train"
-            ]
-            rate = max(run["train_visits_per_cpu_s"] for run in theirs)
-            print(f"| training, {name} on both sides | {ours_too:,} | {rate:,} | {ours_too / rate:.2f} |")
-    if options.race:
-        best = peer("retain", "documented", options.race)
-        visits = visit_count(files[0])
-        seconds = visits * options.race / best["train_visits_per_cpu_s"]
-        mine = min(run["whole_run"] for run in ours)
-        print(f"| seconds to finish, RETAIN | {mine:.1f} | {seconds:.0f} | {mine / seconds:.3f} |")
-        print(f"| test Jaccard then | {ours[0]['jaccard']:.3f} | {best['at_tuned']['jaccard']:.3f} | |")
-
-
-def visit_count(file):
-    import rxlucid
-
-    return len(rxlucid.read_cohort(file).visits)
-
-
-def main():
-    if measure := {"lucid": measure_lucid, "baseline": measure_baseline}.get("".join(sys.argv[1:2])):
-        print(json.dumps(measure(sys.argv[2:5], sys.argv[5])))
-        return
-    parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("peer_python", "peer_script", "folder"):
-        parser.add_argument(name)
-    parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--baselines", action="store_true", help="also time our retain and gamenet")
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument(
-        "--race", type=int, nargs="?", const=50, metavar="EPOCHS", help="also train RETAIN in full"
+def measure_rates(cohort, options):
+    files = cohort_files(options, cohort)
+    everyone = joined(files, options.scratch / f"rates-{cohort}.jsonl.gz")
+    ours, micron, retain = in_turns(
+        1 if options.quick else 2,
+        lambda: apart(lucid_rates, files, everyone, options.scratch / f"rates-{cohort}", threads=1).result,
+        lambda: peer(options, files, "micron", "adapted", 1),
+        lambda: peer(options, files, "retain", "documented", 1),
     )
-    with tempfile.TemporaryDirectory() as scratch:
-        compare(parser.parse_args(), Path(scratch))
+
+    def best(runs, key):
+        return (min if key == "peak_mb" else max)(one[key] for one in runs)
+
+    figures = {key: ratio(best(ours, key), best(micron, key), "a second") for key in (TRAINING, SCORING)}
+    figures["peak_mb"] = ratio(best(ours, "peak_mb"), best(micron, "peak_mb"), "MB")
+    for key in ("visits_read", "answers"):
+        figures[key] = ratio(best(ours, key), best(retain, SCORING), "a second")
+    if cohort == "meps":
+        for name, runs in (("retain", retain), ("gamenet", [peer(options, files, "gamenet", "adapted", 1)])):
+            rate = apart(training_rate, files, name, threads=1).result
+            figures[name] = ratio(rate, best(runs, TRAINING), "visits a second")
+    return figures
 
 
-if __name__ == "__main__":
-    main()
+def measure_race(cohort, options):
+    """Our time is the whole process, and RETAIN's is its epochs alone, without validation."""
+    files, epochs = cohort_files(options, cohort), 1 if options.quick else RACE_EPOCHS
+    seconds, jaccard, visits = apart(lucid_finish, files, threads=1).result
+    retain = peer(options, files, "retain", "documented", epochs)
+    theirs = retain["at_tuned"]["jaccard"]
+    return {
+        "time": ratio(seconds, visits * epochs / retain[TRAINING], "s"),
+        "lead": Figure(jaccard - theirs, f"{jaccard:.3f} against {theirs:.3f}"),
+    }
+
+
+def _needs(cohort):
+    return ("pyhealth", "pyhealth_script", *(["meps"] if cohort == "meps" else []))
+
+
+def rates_part(cohort):
+    on, bare = COHORTS[cohort], "over RETAIN's bare scoring"
+    targets = {
+        TRAINING: Target(f"{on}: training visits a second, over MICRON's", "at least", 2),
+        SCORING: Target(f"{on}: scored visits a second, over MICRON's", "at least", 2),
+        "peak_mb": Target(f"{on}: peak memory, over MICRON's", "at most", 0.6),
+        "visits_read": Target(f"{on}: `recommend --json`, the file's visits, {bare}", "at least", 1),
+        "answers": Target(f"{on}: `recommend --json`, answered visits only, {bare}", "at least", 1),
+    }
+    for name in ("retain", "gamenet") if cohort == "meps" else ():
+        targets[name] = Target(f"{on}: training our `{name}`, over PyHealth's rate", "at least", 2)
+    return Part(f"recommend-{cohort}", partial(measure_rates, cohort), targets, _needs(cohort))
+
+
+def race_part(cohort):
+    on = COHORTS[cohort]
+    targets = {
+        "time": Target(f"{on}: time to train, over RETAIN's {RACE_EPOCHS} epochs", "at most", 0.1),
+        "lead": Target(f"{on}: lead in test Jaccard then", "over", 0),
+    }
+    return Part(f"race-{cohort}", partial(measure_race, cohort), targets, _needs(cohort))

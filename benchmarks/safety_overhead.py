@@ -1,22 +1,22 @@
-"""What the safety check adds to `recommend`, file to JSON.
-
-    python benchmarks/safety_overhead.py MODEL PATIENTS
+"""What the safety check adds to `recommend`, file to JSON, on one thread.
 
 The product has no switch for the check, so the other side of the comparison replaces it with a stand-in.
 """
 
-import argparse
-import os
-import resource
-import subprocess
-import sys
-import time
+from functools import partial
 
-import numpy as np
+from benchmarks.recommend_speed import COHORTS, answering_seconds, cohort_files, joined
+from benchmarks.targets import Part, Target, ratio
+from benchmarks.timing import RXLUCID, apart, in_turns, run
 
 
 class NoReview:
+    made = 0
+
     def __init__(self, judge, charts, patients, visits, lists):
+        import numpy as np
+
+        NoReview.made += 1
         self.kept, self.count = np.ones(len(lists.rows), dtype=bool), len(patients)
 
     def causes(self):
@@ -28,43 +28,32 @@ class NoReview:
     unchecked = alerts
 
 
-def run_once(side, model, patients):
-    from rxlucid.api import recommender  # noqa: F401 (imported before the clock starts)
-    from rxlucid.cli.app import app
+def unchecked_seconds(model, patients):
     from rxlucid.recommend import answers
 
-    if side == "without":
-        answers.Review, answers.Charts, answers.Judge = NoReview, lambda *_: None, lambda *_: None
-    started = time.process_time()
-    app(["recommend", model, patients, "--json"], standalone_mode=False)
-    print(time.process_time() - started, file=sys.stderr)
+    answers.Review, answers.Charts, answers.Judge = NoReview, lambda *_: None, lambda *_: None
+    seconds = answering_seconds(model, patients)
+    if not NoReview.made:
+        raise SystemExit("The stand-in did not replace the safety check.")
+    return seconds
 
 
-def timed(side, options):
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    done = subprocess.run(
-        [sys.executable, __file__, options.model, options.patients, "--side", side],
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        env=os.environ | {"OMP_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1"},
-        check=True,
+def measure(cohort, options):
+    files, model = cohort_files(options, cohort), options.scratch / f"safety-{cohort}"
+    everyone = joined(files, options.scratch / f"safety-{cohort}.jsonl.gz")
+    run(RXLUCID, "train", files[0], "--valid", files[1], "-o", model, "--threads", 1, threads=1)
+    works = [
+        partial(apart, side, model, everyone, threads=1) for side in (answering_seconds, unchecked_seconds)
+    ]
+    sides = in_turns(1 if options.quick else 4, *works)
+    whole = [min(done.cost.cpu for done in side) for side in sides]
+    checked, bare = (min(done.result for done in side) for side in sides)
+    return {"time": ratio(*whole, "s", f"{checked / bare:.2f} after the imports")}
+
+
+def part(cohort):
+    target = Target(
+        f"{COHORTS[cohort]}: the `recommend` command, with the check over without", "at most", 1.25
     )
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, float(done.stderr.split()[-1])
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model")
-    parser.add_argument("patients")
-    parser.add_argument("--side", choices=["with", "without"], help=argparse.SUPPRESS)
-    options = parser.parse_args()
-    if options.side:
-        run_once(options.side, options.model, options.patients)
-        return
-    checked, bare = np.min([[timed(side, options) for side in ("with", "without")] for _ in range(5)], axis=0)
-    for label, one, other in zip(("whole command", "after the imports"), checked, bare, strict=True):
-        print(f"{label}: {one:.2f} CPU s with the check, {other:.2f} without: {one / other - 1:+.0%}")
-
-
-if __name__ == "__main__":
-    main()
+    needs = ("meps",) if cohort == "meps" else ()
+    return Part(f"safety-{cohort}", partial(measure, cohort), {"time": target}, needs)

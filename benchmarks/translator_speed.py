@@ -1,35 +1,50 @@
-"""The shipped translator beside google-t5/t5-small, on the same directions and threads.
+"""The shipped translator beside google-t5/t5-small, and the time to learn a house style. Both on one thread.
 
-    python benchmarks/translator_speed.py [--directions N] [--threads N]
-
-It needs `transformers`, and downloads t5-small. T5 has not learned this task, so it is made to decode as many
-tokens as our label has words and marks, which is fewer than its own subwords would need. Both search
-greedily, in batches of like length, and T5 gets the better of two batch sizes. Times are CPU seconds.
+T5 has not learned this task, so it is made to decode as many tokens as our label has words and marks, which
+is fewer than its own subwords would need. Both search greedily, in batches of like length, and T5 gets the
+better of two batch sizes. `transformers` downloads it on first use.
 """
 
-import argparse
-import time
+import json
+from pathlib import Path
 
-import torch
-from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
-
-from rxlucid.api import translator as api
-from rxlucid.directions.engine import read_direction
-from rxlucid.directions.translate.pipeline import Job, run_pipeline
-from rxlucid.directions.translate.tokens import label_words, read_source
+from benchmarks.targets import Figure, Part, Target, ratio
+from benchmarks.timing import RXLUCID, apart, run, timed
 
 PEER = "google-t5/t5-small"
 
 
 def a_second(count, work):
-    started = time.process_time()
-    work()
-    return count / (time.process_time() - started)
+    return count / timed(work).cost.cpu
 
 
-def peer_speed(pairs, lengths, batch_sizes):
+def our_rates(count, seed, rows_file):
+    """It leaves each source with the length of its label in `rows_file`, for the peer."""
+    from rxlucid.api import translator as api
+    from rxlucid.api.sig import simplify
+    from rxlucid.directions.translate.tokens import label_words, read_source
+
+    translator = api.load()
+    warm_up, pairs, fresh = (list(api.generate(count, seed=seed + offset)) for offset in range(3))
+
+    def translate(pairs):
+        return translator.translate([read_source(pair.source, pair.drug) for pair in pairs], 1)
+
+    translate(warm_up[:8])
+    greedy, labels = timed(lambda: translate(pairs))
+    lengths = [len(label_words(best)) for best, *_ in labels]
+    sources = [f"{pair.drug or ''}: {pair.source}" for pair in pairs]
+    Path(rows_file).write_text(json.dumps(sorted(zip(lengths, sources, strict=True))))
+    orders = [{"text": pair.source, "drug": pair.drug} for pair in fresh]
+    return count / greedy.cpu, a_second(count, lambda: simplify(orders, model=translator))
+
+
+def peer_rate(rows_file):
+    import torch
+    from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
     tokenizer, model = AutoTokenizer.from_pretrained(PEER), AutoModelForSeq2SeqLM.from_pretrained(PEER).eval()
-    rows = sorted(zip(lengths, (f"{pair.drug or ''}: {pair.source}" for pair in pairs), strict=True))
+    rows = json.loads(Path(rows_file).read_text())
 
     def decode(rows, size):
         for start in range(0, len(rows), size):
@@ -41,40 +56,43 @@ def peer_speed(pairs, lengths, batch_sizes):
             tokenizer.batch_decode(output, skip_special_tokens=True)
 
     decode(rows[:4], 4)
-    return max(a_second(len(rows), lambda size=size: decode(rows, size)) for size in batch_sizes)
+    return max(a_second(len(rows), lambda size=size: decode(rows, size)) for size in (32, 128))
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--directions", type=int, default=512)
-    parser.add_argument("--threads", type=int, default=1)
-    options = parser.parse_args()
-    torch.set_num_threads(options.threads)
-    count, translator = options.directions, api.load()
-    warm_up, *others = (list(api.generate(count, seed=seed)) for seed in (101, 102, 103))
-    pairs, fresh = others
+def measure_translating(options):
+    rows = options.scratch / "t5.json"
+    greedy, checked = apart(our_rates, 32 if options.quick else 384, options.seed, rows, threads=1).result
+    peer = apart(peer_rate, rows, threads=1, python=options.transformers).result
+    return {"rate": ratio(greedy, peer, "a second", f"{checked / peer:.0f} with the checks and retries")}
 
-    def translate(pairs, beam=1):
-        return translator.translate([read_source(pair.source, pair.drug) for pair in pairs], beam)
 
-    def whole_pipeline():
-        jobs = [Job(read_direction(pair.source, drug=pair.drug), pair.drug) for pair in fresh]
-        run_pipeline(jobs, lambda: translator)
-
-    translate(warm_up[:8])
-    speeds = {
-        "rxlucid, greedy": a_second(count, lambda: translate(pairs)),
-        "rxlucid, beam of 5": a_second(count, lambda: translate(pairs, 5)),
-        "rxlucid, with both checks and retries": a_second(count, whole_pipeline),
+def measure_learning(options):
+    pairs, model = options.scratch / "formal.jsonl", options.scratch / "house"
+    command = (RXLUCID, "translator")
+    size = ("--pairs", 300) if options.quick else ()
+    run(*command, "corpus", "-o", pairs, "--style", "formal", "--seed", options.seed, *size, threads=1)
+    training = run(*command, "train", pairs, "-o", model, "--threads", 1, threads=1).cost
+    scores = run(*command, "evaluate", model, pairs, "--json", "--threads", 1, threads=1, answers=True).result
+    rules = scores["rule_baseline"]["bleu"]
+    return {
+        "minutes": Figure(training.cpu / 60),
+        "bleu": Figure(scores["bleu"], f"{scores['pairs']:,} generated pairs"),
+        "lead": Figure(scores["bleu"] - rules, f"the rules reach {rules:.1f}"),
     }
-    lengths = [len(label_words(labels[0])) for labels in translate(pairs)]
-    speeds[f"{PEER}, greedy"] = peer = peer_speed(pairs, lengths, (32, 128))
-    print(
-        f"{count} generated directions, {sum(lengths) / count:.1f} tokens a label, {options.threads} threads"
-    )
-    for name, speed in speeds.items():
-        print(f"{name:40} {speed:8,.0f} directions a second {speed / peer:6.1f}x")
 
 
-if __name__ == "__main__":
-    main()
+TRANSLATING = Part(
+    "translator",
+    measure_translating,
+    {"rate": Target("Batch translation, over the rate of `t5-small`", "at least", 5)},
+    needs=("transformers",),
+)
+LEARNING = Part(
+    "house-style",
+    measure_learning,
+    {
+        "minutes": Target("Minutes to learn a new house style, on one core", "at most", 15),
+        "bleu": Target("Its BLEU then, on unseen templates", "at least", 90),
+        "lead": Target("Its lead over the rule baseline", "at least", 20),
+    },
+)
