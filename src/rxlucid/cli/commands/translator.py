@@ -9,7 +9,9 @@ from rxlucid.cli.model_options import ThreadsOption, limit_threads, training_pro
 from rxlucid.cli.output import JsonFlag, note, print_json
 
 commands = typer.Typer(
-    no_args_is_help=True, help="Learn a pharmacy's own wording from its pairs of directions."
+    no_args_is_help=True,
+    help="Learn a pharmacy's own wording from its pairs of directions.\n\n"
+    "Example: rxlucid translator train pairs.csv -o house",
 )
 
 
