@@ -40,7 +40,7 @@ _ANCHORS = frozenset(
 _SURELY_DOSING = frozenset({"FREQUENCY", "PRN", "PERIODLY", "ONCE", "hourly", "qd"})
 _OPEN_DOSING = frozenset({"every", "at", "for", "NUMBER", "COUNT", "DAYPART", "PERIOD", "take", "not"})
 _RARELY_RUN_ON = frozenset({"PERIOD", "UNIT", "SIDE", "SIDED", "WEEKDAY", "MONTH", "intervals", "each"})
-_RANGED = frozenset({"FREQUENCY", "WEEKDAY", "DAYPART", "AMPM", "MEAL", "ONCE", "od", "qd"})
+_RANGED = frozenset({"FREQUENCY", "WEEKDAY", "MONTH", "DAYPART", "AMPM", "MEAL", "ONCE", "od", "qd"})
 
 _WORD = re.compile(
     r"""

@@ -119,6 +119,8 @@ def _check_link(draft: Draft, phrase: Phrase) -> None:
     elif link in (Role.AND, Role.ALSO) and role not in _AFTER_AND and last.role is not Role.NOTE:
         if role not in (Role.MAY, Role.HEDGE, Role.COURTESY) and last.role is not Role.VERB:
             draft.reading.flag(Cause.AMBIGUOUS, 'are joined by "and", but not to a dose', last, phrase)
+    elif last.role is Role.SUPPLY and link is not Role.FULL_STOP and _can_be_of_supply(draft, phrase):
+        draft.reading.flag(Cause.AMBIGUOUS, "can belong together, or each to the dose", last, phrase)
     elif last.role in (Role.LIMIT, Role.SUPPLY) and link is not Role.FULL_STOP:
         if (
             role in _CAN_QUALIFY[last.role]
@@ -131,6 +133,13 @@ def _check_link(draft: Draft, phrase: Phrase) -> None:
         stands_apart = link is Role.COMMA and (is_plain_length or not draft.is_timed)
         if role in (NEED_FULL_STOP if stands_apart else NEED_COMMA):
             draft.reading.flag(Cause.AMBIGUOUS, "can belong to the remark, or to the dose", last, phrase)
+
+
+def _can_be_of_supply(draft: Draft, phrase: Phrase) -> bool:
+    """In "dispense weekly, until reviewed" and "2 inhalers, for school", neither is about the dose."""
+    if phrase.role is Role.REASON:
+        return not has(phrase.terms, "CONDITION", "PURPOSE", "BODY", "GLUCOSE")
+    return phrase.role in (Role.CONDITION, Role.SOME_DAYS) and draft.is_timed
 
 
 def _check_scope(draft: Draft, phrase: Phrase) -> None:

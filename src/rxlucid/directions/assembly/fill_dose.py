@@ -1,5 +1,7 @@
 """What the verb, the dose, the site and the manner do to a step."""
 
+from itertools import takewhile
+
 from rxlucid.core.routes import Route
 from rxlucid.directions.assembly.draft import NEED_COMMA, WORDED_LINKS, Draft, is_clause
 from rxlucid.directions.assembly.fill_prose import on_reason
@@ -16,6 +18,7 @@ from rxlucid.directions.render import total_text
 _BEFORE_A_QUANTITY = frozenset(
     {Role.FREQUENCY, Role.OD, Role.NEED, Role.CONDITION, Role.REASON, Role.SUPPLY, Role.HOW}
 )
+_HOW_OFTEN = frozenset({Role.FREQUENCY, Role.NEED, Role.CONDITION, Role.REASON})
 _WORD_FOR_WORD = frozenset({Role.HOW, Role.SITE, Role.MOMENT, Role.CONDITION, Role.DEVICE, Role.REASON})
 
 
@@ -189,8 +192,24 @@ def on_device(draft: Draft, phrase: Phrase) -> None:
 def on_how(draft: Draft, phrase: Phrase) -> None:
     text = phrase.value if phrase.value.startswith("and ") else draft.linked(phrase.value)
     if has(phrase.terms, "CARE") and draft.is_timed:
+        if _replaces_later(draft, phrase):
+            return
         draft.reading.flag(Cause.AMBIGUOUS, "is a second instruction with a schedule of its own", phrase)
     draft.add_manner(text)
+
+
+def _replaces_later(draft: Draft, phrase: Phrase) -> bool:
+    """Apply 1 patch before travel, replace every 3 days as needed."""
+    rest = list(takewhile(lambda one: one.role in _HOW_OFTEN, draft.phrases[draft.position :]))
+    is_once = not (draft.step.frequency or draft.step.weekdays or Role.OD in draft.given)
+    if not (rest and is_once and all(one.nature == "event" for _, one, _ in draft.moments)):
+        return False
+    terms = [term for one in (phrase, *rest) for term in one.terms]
+    draft.add_note(wording(terms[1:] if terms[0].kind == "and" else terms))
+    draft.position += len(rest)
+    draft.reading.dosage.open_ended = True
+    following = draft.peek()
+    return following is None or following.role is Role.FULL_STOP
 
 
 def _on_each_side(draft: Draft, phrase: Phrase) -> None:

@@ -374,8 +374,9 @@ def _without_strays(drafts: list[Draft]) -> list[Draft]:
     ]
     if not any(draft.step.dose for draft in kept):
         return drafts
-    for draft in reversed(kept):
-        draft.step.sequence -= kept[0].step.sequence - 1
+    sequences = sorted({draft.step.sequence for draft in kept})
+    for draft in kept:
+        draft.step.sequence = sequences.index(draft.step.sequence) + 1
     return kept
 
 

@@ -55,7 +55,9 @@ def _has_amount(terms: Terms) -> bool:
         counts_up = has(before, "COMPARE") or (has(before, "REL") and has(after, "dose", "COUNT"))
         is_number_of = has(before, "SCALE", "MONTH", "PERIOD", "GLUCOSE") and not has(after, "UNIT", "COUNT")
         is_date = (
-            term.kind == "SLASHED" and has(before, "on", "REMARK", "WORD") and not has(after, "UNIT", "COUNT")
+            term.kind == "SLASHED"
+            and has(before, "on", "until", "REMARK", "WORD", "NOUN")
+            and not has(after, "UNIT", "COUNT")
         )
         if not (counts_up or is_number_of or is_date or has(after, *_NOT_AN_AMOUNT)):
             return True

@@ -194,6 +194,11 @@ def _starting(terms: Terms) -> Meaning:
     return Role.CONDITION, "starting " + wording(term for term in terms[1:] if term.kind != "start")
 
 
+@rule("from? MONTH (to|hyphen|dash|through|until) MONTH (?!NUMBER|ORDINAL)")
+def _season(terms: Terms) -> Meaning:
+    return Role.CONDITION, f"from {' to '.join(term.text for term in every(terms, 'MONTH'))}"
+
+
 plain(
     "(start at?|starting at) (?=NUMBER (?!AMPM|PERIOD)) | starting (?= comma? (then|and NUMBER))",
     Role.CONDITION,

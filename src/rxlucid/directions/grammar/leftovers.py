@@ -86,6 +86,8 @@ def _clause_start(sentence: list[Phrase], doubted: int) -> int:
     """The first word whose reach can take in the doubted one: all since the dose's last own phrase."""
     start = doubted
     while start and not _is_of_the_dose(sentence[start - 1]):
+        if sentence[start].role is Role.SUPPLY:
+            break
         if _opens_remark(sentence, start) and not any(map(_reaches_on, sentence[:start])):
             break
         start -= 1

@@ -174,7 +174,7 @@ def _on_and_off(terms: Terms) -> Meaning | list[Meaning]:
 
 @rule("(then|and|with)? (take|is)? a? ((NUMBER|a) PERIOD s? (pause|off|free) intervals?|NUMBER pause PERIOD)")
 @rule("(then|and) (stop|off|hold|(take|is)? a? pause) (for|x|of)? (NUMBER|a) PERIOD off?")
-@rule("(then|and|with) (take|is)? a pause PERIOD")
+@rule("(then|and|with) (take|is)? a pause PERIOD | (?<=PERIOD comma) off NUMBER PERIOD <END>")
 @rule("(stop|off|a? pause) (for|x|of) (NUMBER|a) PERIOD (?! REL|if)")
 def _pause(terms: Terms) -> Meaning:
     duration = duration_in(terms)

@@ -257,7 +257,7 @@ def _weekdays(terms: Terms) -> tuple[str, ...]:
     return tuple(WEEK[day] for day in sorted(days))
 
 
-@rule("(on|<EVERY>|on <EVERY>|from|at)? <DAYS> ((of? <EVERY>|of the) PERIOD)?")
+@rule("(on|<EVERY>|on <EVERY>|on a|from|at)? <DAYS> ((of? <EVERY>|of the) PERIOD)?")
 def _on_weekdays(terms: Terms) -> Meaning:
     if terms[-1].kind == "PERIOD" and terms[-1].value != "week":
         raise DoubtError("gives weekdays with another period than the week", Cause.CONFLICT)
@@ -297,7 +297,7 @@ define("PLAIN_DOSE", "NUMBER (UNIT|COUNT)?")
 
 @rule("<PLAIN_DOSE> (and|slash) <PLAIN_DOSE> every other PERIOD (?!NUMBER)", dosed=False, doses=True)
 @rule(
-    "<PLAIN_DOSE> PERIODLY? alternate with <PLAIN_DOSE> (PERIODLY|every other? PERIOD)",
+    "<PLAIN_DOSE> take? PERIODLY? comma? alternate with <PLAIN_DOSE> (PERIODLY|every other? PERIOD)",
     dosed=False,
     doses=True,
 )
