@@ -43,6 +43,7 @@ class Draft:
     opens_with_if: Phrase | None = None  # A condition before the dose, which holds for its whole sentence.
     opener_link: Role | None = None
     once_a_day = False  # "for pain at night" names a time, which stays with its reason.
+    is_once = False  # Its time of day is that of one occasion, and not of every day.
     ends = False  # Something says when the step is over.
     form: Phrase | None = None  # A unit named apart from the dose: "tabs 1 bd".
     place: Phrase | None = None

@@ -76,6 +76,9 @@ def _fill_in_context(draft: Draft, phrase: Phrase) -> bool:
         _check_scope(draft, phrase)
     if draft.in_tail and _continues_clause(draft, phrase):
         return False
+    if role in SCHEDULING and _times_another_medicine(draft):
+        draft.extend_note(f" {wording(phrase.terms)}".rstrip())
+        return False
     if draft.closed and role in SCHEDULING:
         _check_late(draft, phrase)
     names_thing = draft.aside and not draft.link and draft.last and draft.last.role in _THINGS
@@ -190,6 +193,18 @@ def _continues_clause(draft: Draft, phrase: Phrase) -> bool:
     if phrase.role is not Role.SITE and not draft.is_timed and opener != "if":
         draft.reading.flag(Cause.AMBIGUOUS, "can belong to the clause, or to the dose", last, phrase)
     return True
+
+
+def _times_another_medicine(draft: Draft) -> bool:
+    """In "1 daily, replaces simvastatin 40 mg at night", the night is the simvastatin's."""
+    last = draft.last
+    return bool(
+        last
+        and last.role is Role.NOTE
+        and has(last.terms, "DRUG", "UNIT")
+        and draft.is_timed
+        and not draft.link
+    )
 
 
 def _check_late(draft: Draft, phrase: Phrase) -> None:

@@ -154,7 +154,8 @@ def _extends_prose(draft: Draft, last: Phrase, phrase: Phrase) -> bool:
     Else "for pain not relieved by rest" and "if dizzy sit down, call us" would each be cut in two.
     """
     step, note, dosage = draft.step, phrase.value, draft.reading.dosage
-    is_fragment = draft.link is None and (has(phrase.terms[:1], "no", "is", "but") or note.loose)
+    lacks_subject = has(phrase.terms[:1], "no", "is", "but", "may") and not has(phrase.terms, "repeat")
+    is_fragment = draft.link is None and (lacks_subject or note.loose)
     if last.role is Role.NOTE:
         in_reach = has(last.terms, "if")
         if (

@@ -21,9 +21,6 @@ _MANNER = frozenset({Role.HOW, Role.DEVICE, Role.MOMENT, Role.SITE})
 
 def on_frequency(draft: Draft, phrase: Phrase) -> None:
     step, new, old = draft.step, phrase.value, draft.step.frequency
-    if old and draft.link is None and draft.last and has(draft.last.terms[:1], "replaces"):
-        draft.extend_note(f" {wording(phrase.terms)}")
-        return
     if draft.link and draft.last and _is_days_away(draft.last) and old is None:
         draft.reading.flag(Cause.AMBIGUOUS, "can be one step, or two in turn", draft.last, phrase)
     duration = step.duration if draft.last and draft.last.role is Role.DURATION else None
@@ -177,6 +174,9 @@ def on_duration(draft: Draft, phrase: Phrase) -> None:
             draft.reading.flag(
                 Cause.AMBIGUOUS, "can be how long the doses last, or describe what follows", phrase
             )
+        is_numbered = duration.first and has(phrase.terms[:1], "PERIOD") and draft.link is None
+        if is_numbered and draft.last and draft.last.role is Role.REASON:  # "for pain post op day 1 to 3"
+            draft.reading.flag(Cause.AMBIGUOUS, "can be the days of the doses, or part of the reason", phrase)
         if said == "count" and not _counts_doses(step, duration.max):
             draft.reading.flag(Cause.AMBIGUOUS, "can be doses, days or a quantity", phrase)
         if said == "bare" and not (

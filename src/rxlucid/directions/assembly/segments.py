@@ -58,6 +58,9 @@ def cut(reading: Reading) -> list[Segment]:
                 Segment(_trim_links(current), [])
             )  # "before exercise and every 4 hours as needed"
             current = segments[-1].phrases
+        elif role is Role.SITE and _starts_next_site(current, reading.phrases[place + 1 : place + 2]):
+            segments.append(Segment(_trim_links(current), []))
+            current = segments[-1].phrases
         elif (
             role in _HOW_OFTEN
             and len(current) > 1
@@ -102,6 +105,17 @@ def _is_if(phrase: Phrase) -> bool:
     if phrase.role is Role.NEED:
         return phrase.value == "if"
     return phrase.role is Role.CONDITION and has(phrase.terms[:1], "if")
+
+
+def _starts_next_site(current: list[Phrase], ahead: list[Phrase]) -> bool:
+    """To the face in the morning and to the back at night."""
+    roles = [one.role for one in current]
+    return (
+        roles[-1:] == [Role.AND]
+        and Role.SITE in roles
+        and not _HOW_OFTEN.isdisjoint(roles[roles.index(Role.SITE) :])
+        and any(one.role in _HOW_OFTEN for one in ahead)
+    )
 
 
 def _starts_next_length(current: list[Phrase], ahead: list[Phrase]) -> bool:

@@ -92,7 +92,7 @@ def _follows(groups: list[list[Draft]], draft: Draft) -> bool:
     opening = groups[-1][0].step.duration
     if opening and opening.first and new.duration and new.duration.first not in (None, opening.first):
         return True
-    if not before.ends:
+    if not before.ends or (draft.joint in _WORDED and old.site != new.site):
         return False
     if old.duration and old.duration == new.duration and (other_times or (old.weekdays and new.weekdays)):
         return False
@@ -176,6 +176,9 @@ def _check_side_by_side(group: list[Draft]) -> None:
         for step in (draft.step for draft in group[:-1]):  # The days can be theirs too.
             if step.conditions or step.reason or step.notes or not (step.when and last.step.when):
                 _flag(Cause.AMBIGUOUS, "does not say which doses the days are for", *group)
+            step.per_day = None
+    if last.is_once:  # "1 in the morning and 1 at night the day before surgery"
+        for step in (draft.step for draft in group if not draft.step.frequency):
             step.per_day = None
     is_later = any(has(phrase.terms, "later") for phrase in last.phrases)
     if is_later and not (last.step.duration or group[0].step.days) and group[0].step.per_day == ONE:

@@ -269,7 +269,7 @@ def settle_timing(draft: Draft) -> None:
     if draft.once_a_day and step.per_day is None and not step.when:
         step.per_day = ONE
     if (step.slots or step.weekdays) and not (step.frequency or step.duration) and _may_be_once(draft):
-        step.per_day, draft.reading.dosage.open_ended = None, True
+        step.per_day, draft.is_once, draft.reading.dosage.open_ended = None, True, True
     if Role.SOME_DAYS in draft.given:  # On days that cannot be counted.
         step.per_day, step.slots, draft.reading.dosage.open_ended = None, (), True
     if step.duration:

@@ -26,6 +26,12 @@ def daypart_moment(slot: str, daily: bool = False) -> Moment:
     return Moment(text, "daypart", slot, daily)
 
 
+@rule("the DAYPART (?= REL|of)")
+def _of_an_occasion(terms: Terms) -> Meaning:
+    """ "The night before" is one night, whatever follows."""
+    return Role.MOMENT, Moment(wording(terms), "event")
+
+
 @rule("(in|at|on|<EVERY>|per|a|at <EVERY>|in <EVERY>)? the? DAYPART s? times? | (in|at)? the? AMPM")
 def _daypart(terms: Terms) -> Meaning:
     part = every(terms, "DAYPART", "AMPM")[0]

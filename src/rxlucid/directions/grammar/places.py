@@ -70,7 +70,7 @@ def _alternate_sites(terms: Terms) -> Meaning:
     <MORE_PLACES>"""
 )
 @rule(
-    """(to|on|onto|in) NUMBER (EYE|EAR|NOSE) | (?=SIDE|each|all|the) <PLACE> <MORE_PLACES>
+    """(to|on|onto|in) NUMBER (EYE|EAR|NOSE|BODY) | (?=SIDE|each|all|the) <PLACE> <MORE_PLACES>
     | <PART> <MORE_PLACES>"""
 )
 def _site(terms: Terms) -> Meaning:

@@ -140,6 +140,7 @@ def _adjust(terms: Terms) -> Meaning:
     return _note(terms, varies=True)
 
 
+@rule("(?<=<MARK>) may? (CHANGE|reduce) (the? dose)? by NUMBER <ANY_UNIT> if <CLAUSE> <END>")
 @rule("(?<=period) if AMPM? <CLAUSE> comma? may? (CHANGE|reduce) (the? dose)? by NUMBER <ANY_UNIT> <END>")
 @rule("""(and|then|but)? may? (CHANGE|reduce) (the? dose)? (HOW|STANDING)? by NUMBER <ANY_UNIT>? comma?
     (PERIODLY|(<EVERY>|a|per) NUMBER? (PERIOD|DAYPART)|at (NUMBER PERIOD|PERIODLY) intervals)
