@@ -170,7 +170,7 @@ def _extends_prose(draft: Draft, last: Phrase, phrase: Phrase) -> bool:
     elif draft.link is None and has(last.terms[:1], "if") and note.varies and step.conditions:
         draft.extend_condition(note.text)
     elif last.role is Role.NEED and is_fragment and not (step.reason or note.timed):
-        if note.loose and has(phrase.terms, "COMPARE", "CONDITION"):
+        if note.loose and has(phrase.terms, "COMPARE", "CONDITION", "BODY", "EYE", "EAR", "NOSE"):
             step.reason = f"for {note.text}"
         else:
             draft.add_condition(note.text)

@@ -82,6 +82,8 @@ def on_moment(draft: Draft, phrase: Phrase) -> None:
     is_of_remark = moment.nature == "event" and last and last.role is Role.NOTE and draft.link is None
     if is_of_remark and draft.extend_note(f" {moment.text}"):  # "shake well before use"
         return
+    if len(phrase.terms) == 1 and phrase.terms[0].kind == "on" and _is_put_on(draft):
+        draft.reading.flag(Cause.AMBIGUOUS, "can mean every night, or on the skin", phrase)
     if draft.hedge:
         moment, draft.hedge = moment._replace(text=draft.hedge + moment.text, bare=None), ""
     if moment.may_hide_dose and step.dose is None:
@@ -134,6 +136,17 @@ def on_moment(draft: Draft, phrase: Phrase) -> None:
     ):
         draft.reading.flag(Cause.AMBIGUOUS, "can be another dose, or the same one", last, phrase)
     draft.moments.append((draft.link, moment, phrase))
+
+
+def _is_put_on(draft: Draft) -> bool:
+    """Whether `on` can be the plain word: "keep 1 on for 12 hours"."""
+    following, dose = draft.peek(), draft.step.dose
+    is_worn = draft.step.verb in ("place", "wear") or (
+        dose is not None and dose.unit in ("patch", "dressing")
+    )
+    return is_worn or (
+        following is not None and following.role is Role.CONDITION and has(following.terms[:1], "for")
+    )
 
 
 def _may_be_another_dose(draft: Draft, last: Phrase, phrase: Phrase) -> bool:
