@@ -293,4 +293,6 @@ def _dosing_days_a_day(step: Step) -> float:
         return spaced.per_day.max
     if step.weekdays:
         return len(step.weekdays) / 7
+    if any(text.startswith(("on ", "except ")) for text in step.conditions):  # Days that are not counted.
+        return 1
     return 1 if step.per_day or step.as_needed or step.when or step.days or step.daily_total else 0

@@ -16,7 +16,7 @@ from rxlucid.directions.dosage import DAILY, ONE, WEEK, Amount, Cause, Equivalen
 from rxlucid.directions.grammar import Phrase, Role
 from rxlucid.directions.grammar.shared import has
 from rxlucid.directions.grammar.timing import OTHER_DAYS
-from rxlucid.directions.lexicon import verb_table
+from rxlucid.directions.lexicon import number_text, verb_table
 
 MOST_STEPS = 40
 _WHOLE_DIRECTION = frozenset({Role.LIMIT, Role.SCALE, Role.SUPPLY, Role.ENDING, Role.WEIGHT})
@@ -94,6 +94,8 @@ def _read_whole(reading: Reading, phrases: list[Phrase]) -> None:
             if reading.weight not in (None, phrase.value):
                 reading.flag(Cause.CONFLICT, "is not the weight that was given", phrase)
             reading.weight = phrase.value
+            if not any(step.dose and "/" in (step.dose.unit or "") for step in dosage.steps):
+                dosage.supply += (f"weight {number_text(phrase.value)} kg",)
         elif phrase.role is Role.ENDING:
             later = reading.phrases[reading.phrases.index(phrase) + 1 :]
             if any(one.role in (Role.DOSE, Role.THEN, Role.CHANGE, Role.PAUSE) for one in later):
@@ -397,7 +399,7 @@ def _check_alone(draft: Draft) -> None:
             or step.when
             or step.how
             or step.site
-            or step.what
+            or (step.what and not draft.form)
             or (
                 step.reason
                 and not step.dose

@@ -233,6 +233,7 @@ define(
 
 @rule("upto? <AMOUNT> (equals? NUMBER <UNIT_S> <BASIS>? | total NUMBER <UNIT_S>)", doses=True)
 @rule("upto? (<AMOUNT>|NUMBER) open (equals|total)? NUMBER <UNIT_S> <BASIS>? close", doses=True)
+@rule("^ take? (<MEASURED> comma NUMBER COUNT | NUMBER COUNT comma <MEASURED>) (?= comma ROUTE)", doses=True)
 def _restated(terms: Terms) -> Meaning:
     """1 tablet (10 mg total); 5 mL = 250 mg."""
     dose, other = amounts_in(terms)

@@ -123,7 +123,8 @@ define(
     |<SPAN> QUANTITY?|PERIOD|PERIODLY|DAYPART|WEEKDAY|MONTH|DATE|later|intervals|off|stop
     |start|continue |(?<=not) repeat|(?<=or|not) divided|keep|leave|route|SUPPLY|REFILL
     (?! colon? NUMBER)|(?<=next|extra) QUANTITY|ORDINAL (?= <END>|WORD|<ADVICE>|REL)|reduce
-    (?=<THING>|the <THING>)|NUMBER COUNT (?=of DRINK)|NUMBER VESSEL""",
+    (?=<THING>|the <THING>)|NUMBER COUNT (?=of DRINK)|NUMBER VESSEL
+    |(?<=ADVICE|for) NUMBER PERIODLY (?=NOUN|SCALE)""",
 )
 define(
     "PROSE",

@@ -97,11 +97,15 @@ def _numbered(terms: Terms) -> Meaning:
     ordinal = first(terms, "ORDINAL")
     ends = [counted(term) for term in every(terms, "NUMBER")]
     low, high = (ordinal.value, ordinal.value) if ordinal else (ends[0].min, ends[-1].max)
+    days = [end.max for end in ends]
+    is_list = has(terms, "and") and days != list(range(int(low), int(high) + 1))
+    if is_list and unit == "day" and terms[0].kind == "on" and days and days == sorted(set(days)):
+        return Role.SOME_DAYS, wording(terms)  # "on days 1, 8 and 15"
     if (
         unit not in ("day", "week", "month")
         or low > high
         or any(term.text != "after" for term in every(terms, "REL"))
-        or (has(terms, "and") and [end.max for end in ends] != list(range(int(low), int(high) + 1)))
+        or is_list
     ):
         raise DoubtError("is no run of days or weeks", Cause.UNPLACED_WORDS)
     if (terms[0].kind == "from" or has(terms, "thereafter", "plus", "REL")) and low == high:

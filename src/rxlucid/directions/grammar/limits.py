@@ -132,8 +132,9 @@ def _ceiling_and_prohibition(terms: Terms) -> list[Meaning]:
 
 
 @rule("max NUMBER UNIT of? total? DRUG (from all NOUN)? <WINDOW> (from all NOUN)?")
-def _ceiling_of_an_ingredient(terms: Terms) -> Meaning:
-    """It counts other products too, so no daily dose follows from it."""
+@rule("max NUMBER (UNIT|COUNT) (per|(to|on|in) (each|all NUMBER?)) <PART> <WINDOW> <END>")
+def _ceiling_of_another_amount(terms: Terms) -> Meaning:
+    """It counts other products too, or only one site, so no daily dose follows from it."""
     return Role.NOTE, Note(wording(terms).replace("/", " a "), closed=True, varies=True)
 
 

@@ -33,7 +33,8 @@ define(
     "TO_PHARMACY",
     """(<JOIN>{0,4} (SUPPLY|<THING>|<ADVICE>|CODE|<DATE>|(?<=SUPPLY) (SLASHED|UK_SPAN) <END>
     |only <END>|(?<=on) WEEKDAY|(?<=SUPPLY) (for|atleast)? <SPAN>|QUANTITY (?!NUMBER)|DEVICE|COUNT
-    |(?<=SUPPLY) a? (extra|ORDINAL) COUNT (?=for)    |PERIODLY (?=SUPPLY|QUANTITY <END>|<END>))){0,20}""",
+    |(?<=SUPPLY) (a? (extra|ORDINAL) COUNT (?=for)|hash? NUMBER of NUMBER <END>)
+        |PERIODLY (?=SUPPLY|QUANTITY <END>|<END>))){0,20}""",
 )
 
 

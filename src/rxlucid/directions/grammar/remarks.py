@@ -270,6 +270,7 @@ define(
 )
 
 
+@rule("(?<=<MARK>) NUMBER PERIODLY (NOUN|SCALE){1,2} (WORD|ADJ)? <END>", dosed=True)
 @rule("<AFTER_TIMING> NOUN{1,2} (PERIODLY|every NUMBER? PERIOD) <END>")
 @rule("<AFTER_TIMING> PERIODLY (?=ADJ? CONDITION? (NOUN|SCALE)|<ADVICE> <END>) <PROSE>")
 def _periodic_remark(terms: Terms) -> Meaning:

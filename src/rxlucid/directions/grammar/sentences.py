@@ -27,6 +27,7 @@ MARKS = frozenset({Role.COMMA, Role.FULL_STOP})
 _SAYS_WHEN = frozenset({Role.FREQUENCY, Role.OD, Role.MOMENT, Role.WEEKDAYS, Role.NEED, Role.DOSING_DAYS})
 STANDS_ALONE = frozenset({Role.LIMIT, Role.SUPPLY, Role.SCALE, Role.ENDING})
 _TIMES_A_TASK = frozenset({Role.FREQUENCY, Role.WEEKDAYS, Role.MOMENT, Role.AND, Role.CONDITION})
+_SAYS_HOW_LONG = frozenset({Role.CONDITION, Role.ONLY, Role.COMMA, Role.NOTE})
 _WHOLE = frozenset({Role.NOTE, Role.LIMIT, Role.SUPPLY})
 _SETS_APART = MARKS | {Role.NOTE, Role.PROBLEM}
 _DESCRIBES = frozenset(
@@ -220,7 +221,7 @@ def _would_be_misjoined(stretch: list[Phrase], is_sentence: bool, steps: int) ->
         return True  # "..., if no relief may repeat"
     if opener.role is Role.HOW and has(opener.terms[:1], "VERB") and not opener.terms[0].text.endswith("ed"):
         return True  # "..., dissolve in water before taking"
-    if is_sentence and has(opener.terms[:1], "STANDING") and roles <= {Role.CONDITION, Role.ONLY}:
+    if is_sentence and has(opener.terms[:1], "STANDING") and roles <= _SAYS_HOW_LONG:
         return True  # "Short term use only."
     if opener.role is Role.REASON and len(stretch) == 2 and _is_moment(stretch[1], "now"):
         return True  # "..., kidney tests in 2 weeks"
