@@ -59,7 +59,10 @@ class _Objective(nn.Module, Generic[Batch]):
 
     def forward(self, batch: Batch) -> Tensor:
         with torch.autocast(self.device_type, torch.bfloat16) if self.mixed else nullcontext():
-            return self.loss(batch)
+            loss = self.loss(batch)
+        if own_share().count > 1:  # The ranks wait for each other's gradient of every weight, used or not.
+            loss = loss + 0 * torch.stack([weight.view(-1)[0] for weight in self.network.parameters()]).sum()
+        return loss
 
 
 class Trainer(Generic[Batch]):
@@ -82,9 +85,7 @@ class Trainer(Generic[Batch]):
         self.loss: nn.Module = _Objective(network, loss, acceleration)
         if own_share().count > 1:
             # The buffers are large, and every rank has counted the same into them.
-            self.loss = DistributedDataParallel(
-                self.loss, broadcast_buffers=False, init_sync=False, find_unused_parameters=True
-            )
+            self.loss = DistributedDataParallel(self.loss, broadcast_buffers=False, init_sync=False)
         self.weights: Tensors = dict(network.named_parameters())
         self.average, self.best = _copied(self.weights), _copied(self.weights)
         self.progress = Progress(max_epochs=schedule.epochs)
@@ -128,12 +129,10 @@ class Trainer(Generic[Batch]):
         torch.manual_seed(seed * 100_003 + progress.epochs)  # So that a resumed run needs no random state.
         self.network.train()
         for done, index in enumerate(torch.randperm(steps).tolist(), start=1):
-            torch.autograd.backward(self.loss(batches[index % len(batches)]))
-            self._step((progress.epochs + (done - 0.5) / steps) / self.schedule.epochs)
+            share_done = (progress.epochs + (done - 0.5) / steps) / self.schedule.epochs
             # Early on the average follows the weights closely, so that it forgets the random start.
             pull = max(1 - self.schedule.averaging, 4 / (progress.epochs * steps + done + 3))
-            with torch.no_grad():
-                torch._foreach_lerp_(list(self.average.values()), list(self.weights.values()), pull)
+            self.step(batches[index % len(batches)], share_done, pull)
             if watch:
                 progress.share_of_epoch = done / steps
                 watch(progress)
@@ -141,13 +140,17 @@ class Trainer(Generic[Batch]):
         progress.epochs += 1
         progress.seconds += time.perf_counter() - started
 
-    def _step(self, share_done: float) -> None:
+    def step(self, batch: Batch, share_done: float, pull: float) -> None:
+        """Nothing here reads a tensor's value, so a GPU never waits for the host."""
+        torch.autograd.backward(self.loss(batch))
         height = 1.0
         if warmup := self.schedule.warmup:
             height = min(share_done / warmup, (1 - share_done) / (1 - warmup))
         if self.schedule.most_gradient:
             nn.utils.clip_grad_norm_(self.weights.values(), self.schedule.most_gradient, foreach=True)
         self.optimizer.step(self.schedule.learning_rate * height)
+        with torch.no_grad():
+            torch._foreach_lerp_(list(self.average.values()), list(self.weights.values()), pull)
 
     def _validate(self) -> None:
         training_weights, progress = _copied(self.weights), self.progress

@@ -1,10 +1,10 @@
 """Answering for each patient's last visit: the list, its safety step and its reasons."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
-import orjson
 import torch
 
 from rxlucid.core.memory import collector_paused
@@ -42,19 +42,17 @@ class Answerer:
             yield from self._answer_some(part, reasons, self._writer.objects)
 
     def json_lines(self, cohort: Cohort, reasons: int | None) -> Iterator[JsonLines]:
-        def written(listed: Medications, offsets: Ints) -> list[orjson.Fragment]:
-            return list(map(orjson.Fragment, self._writer.json(listed, offsets)))
-
+        """Its Recommendations hold their medications as finished JSON, so they never leave here."""
         for part in cohort.parts(EVENTS_AT_ONCE):
-            answers = self._answer_some(part, reasons, written)
-            for start in range(0, len(answers), LINES_AT_ONCE):
-                yield JsonLines.of(answers[start : start + LINES_AT_ONCE])
+            answers = self._answer_some(part, reasons, self._writer.json)
+            while some := list(islice(answers, LINES_AT_ONCE)):
+                yield JsonLines.of(some)
 
     @torch.no_grad()
     @collector_paused()
     def _answer_some(
-        self, cohort: Cohort, reasons: int | None, write: Callable[[Medications, Ints], list[Any]]
-    ) -> list[Recommendation]:
+        self, cohort: Cohort, reasons: int | None, write: Callable[[Medications, Ints], Iterable[Any]]
+    ) -> Iterator[Recommendation]:
         spellings = Spellings.of(cohort, self.model.vocabulary)
         coded = encode(cohort, self.model.vocabulary, spellings)
         rows, listed = self._own_lists(coded, reasons)
@@ -70,7 +68,7 @@ class Answerer:
             withheld[rows[place]].append(
                 Withheld(drug.code, drug.name, listed.probability[place].item(), cause)
             )
-        answers = map(
+        return map(
             Recommendation,
             cohort.patients["patient_id"].to_list(),
             np.where(np.append(coded.informed, False)[last], "ok", "insufficient_data").tolist(),
@@ -81,7 +79,6 @@ class Answerer:
             _unknown_codes(coded, spellings),
             [self._explaining is not None] * len(cohort),
         )
-        return list(answers)
 
     def _own_lists(self, coded: CodedCohort, limit: int | None) -> tuple[Ints, Medications]:
         """Each drug of the model's lists, and whose it is."""

@@ -1,15 +1,16 @@
 """The drugs of many lists as columns, and the same as objects or as JSON."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import repeat
 from typing import Any
 
 import numpy as np
+import orjson
 import polars as pl
 
-from rxlucid.core.ragged import Flags, Floats, Ints, grouped, offsets_of
+from rxlucid.core.ragged import Flags, Floats, Ints, grouped, offsets_of, runs
 from rxlucid.recommend.models.base import NONE
 from rxlucid.recommend.reasons import DECIMALS, Reasons
 from rxlucid.recommend.results import Medication, Reason
@@ -23,6 +24,7 @@ _ALWAYS_SHOWN = (
     Source.COOCCURRENCE,
     Source.INTERACTION,
 )
+_OBJECTS_AT_ONCE = 6_000  # About a megabyte of JSON.
 _GRAPH_NAMES = {Source.COOCCURRENCE: "Drugs prescribed together", Source.INTERACTION: "Known interactions"}
 
 
@@ -81,18 +83,21 @@ class MedicationWriter:
         by_drug = grouped(reasons, offsets_of(listed.reasons.counts))
         return grouped(list(map(Medication, *(one.tolist() for one in of_drugs), sources, by_drug)), offsets)
 
-    def json(self, listed: Medications, offsets: Ints) -> list[bytes]:
+    def json(self, listed: Medications, offsets: Ints) -> Iterator[orjson.Fragment]:
         """The JSON of each of the lists that `objects` gives, at a quarter of the cost of making them."""
         if not len(listed.drugs):
-            return [b"[]"] * (len(offsets) - 1)
+            yield from repeat(orjson.Fragment(b"[]"), len(offsets) - 1)
+            return
         of_drugs, of_reasons = self._columns(listed, lambda values, positions: values.series[positions])
         shares = {name: listed.reasons.source_shares[:, number] for name, number in self._shown.items()}
-        sources = pl.DataFrame(shares, height=len(listed.drugs)).to_struct()
+        sources = pl.DataFrame(shares or None, height=len(listed.drugs)).to_struct()
         reasons = _lists(_structs(Reason, of_reasons), listed.reasons.counts)
         lists = _lists(_structs(Medication, [*of_drugs, sources, reasons]), np.diff(offsets))
         # Only a struct can be encoded, so each list is cut out of one.
-        wrapped = lists.to_frame("").to_struct().struct.json_encode().cast(pl.Binary)
-        return [text[len(b'{"":') : -1] for text in wrapped.to_list()]
+        wrapped = lists.to_frame("").to_struct()
+        for start, stop in runs(offsets + offsets_of(listed.reasons.counts)[offsets], _OBJECTS_AT_ONCE):
+            for text in wrapped[start:stop].struct.json_encode().cast(pl.Binary).to_list():
+                yield orjson.Fragment(text[len(b'{"":') : -1])
 
     def _columns(self, listed: Medications, look_up: Lookup) -> tuple[list[Any], list[Any]]:
         """The plain fields of Medication and of Reason, in order."""

@@ -24,9 +24,10 @@ from rxlucid.recommend.models.history import KINDS, VISIT_FEATURES, Kind
 from rxlucid.recommend.models.lucid_batches import (
     FINDING_FEATURES,
     PAST_FEATURES,
+    SCORING_ENTRIES,
     LucidBatch,
     batch_of,
-    scoring_groups,
+    bounded_groups,
     training_folds,
 )
 from rxlucid.recommend.models.lucid_terms import Paths, Terms
@@ -116,7 +117,10 @@ class Lucid(Network[LucidSettings, LucidBatch], Explainable):
 
     def batches(self, cohort: CodedCohort, visits: Ints) -> Iterator[LucidBatch]:
         associations = Associations(self.associations)
-        return (self._batch(cohort, some, associations) for some in scoring_groups(cohort, visits))
+        return (
+            self._batch(cohort, some, associations)
+            for some in bounded_groups(cohort, visits, SCORING_ENTRIES)
+        )
 
     def _batch(self, cohort: CodedCohort, visits: Ints, associations: Associations) -> LucidBatch:
         demographics = "demographics" not in self.settings.without

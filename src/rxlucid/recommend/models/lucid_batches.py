@@ -1,6 +1,5 @@
 """Which visits `lucid` takes together, and their histories as tensors."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,8 +17,8 @@ FOLDS = 5
 FINDING_KINDS = Kind.PAST_FINDING + 1
 FINDING_FEATURES = ENTRY_FEATURES + FINDING_KINDS + 2
 PAST_FEATURES = ENTRY_FEATURES + KINDS + 1
-SCORING_ROWS = 1024
-MOST_ENTRIES = 500_000  # In a batch, however long the records are. One entry takes about a kilobyte.
+# In a batch, however long the records are. One entry takes about a kilobyte.
+TRAINING_ENTRIES, SCORING_ENTRIES = 500_000, 50_000
 DRUGS_AN_ENTRY = 16  # A row's logits for this many drugs take as much room.
 
 
@@ -53,20 +52,17 @@ def training_folds(train: CodedCohort, patients_a_step: int, random: np.random.G
     folds: list[list[Ints]] = [[] for _ in range(FOLDS)]
     for number, (start, stop) in enumerate(runs(visit_offsets, size)):
         _, visits = members(train.visit_offsets, order[start:stop])
-        folds[number % FOLDS] += _within_bounds(train, visits[train.drug_counts[visits] > 0])
+        folds[number % FOLDS] += bounded_groups(
+            train, visits[train.drug_counts[visits] > 0], TRAINING_ENTRIES
+        )
     return folds
 
 
-def scoring_groups(cohort: CodedCohort, visits: Ints) -> Iterator[Ints]:
-    for start in range(0, len(visits), SCORING_ROWS):
-        yield from _within_bounds(cohort, visits[start : start + SCORING_ROWS])
-
-
-def _within_bounds(cohort: CodedCohort, visits: Ints) -> list[Ints]:
+def bounded_groups(cohort: CodedCohort, visits: Ints, most_entries: int) -> list[Ints]:
     remembered = np.maximum(visits - HORIZON, cohort.first_visit[visits])
     entries = cohort.code_offsets[visits + 1] - cohort.code_offsets[remembered]
-    load = offsets_of(entries + cohort.vocabulary.drug_count // DRUGS_AN_ENTRY)
-    return [visits[start:stop] for start, stop in runs(load, MOST_ENTRIES)]
+    load = offsets_of(entries + KINDS + cohort.vocabulary.drug_count // DRUGS_AN_ENTRY)
+    return [visits[start:stop] for start, stop in runs(load, most_entries)]
 
 
 def batch_of(
