@@ -11,7 +11,7 @@ from rxlucid.core.dates import DateOrder
 from rxlucid.core.errors import InputError
 from rxlucid.core.files import PathLike, is_stream, together
 from rxlucid.records.readers.pipeline.builder import Builder
-from rxlucid.records.readers.pipeline.finishing import finish
+from rxlucid.records.readers.pipeline.finishing import finish, require_readable
 from rxlucid.records.readers.pipeline.ledger import Imported, ImportSummary, Reason, summary_path
 from rxlucid.records.readers.pipeline.options import Level, Options, Period, Preset
 from rxlucid.records.writing import require_cohort_name, write_cohort
@@ -28,6 +28,7 @@ _ONLY_FOR = {
     "date_order": ("--date-order", (*_MIMIC, "omop", "table")),
     "columns": ("--column", ("table",)),
     "one_visit": ("--one-visit", ("table",)),
+    "fill_down": ("--fill-down", ("table",)),
     "split_on": ("--split-on", ("table",)),
     "id_system": ("--id-system", ("fhir",)),
     "carry_conditions": ("--no-carry-conditions", ("fhir",)),
@@ -51,6 +52,7 @@ def import_cohort(
     without: str | Sequence[str] = (),
     columns: Names | None = None,
     one_visit: bool = False,
+    fill_down: bool | None = None,
     split_on: str | None = None,
     id_system: str | None = None,
     carry_conditions: bool = True,
@@ -81,6 +83,7 @@ def import_cohort(
         without=_several(without),
         columns={role: _several(names) for role, names in (columns or {}).items()},
         one_visit=one_visit,
+        fill_down=fill_down,
         split_on=split_on or None,
         id_system=id_system,
         carry_conditions=carry_conditions,
@@ -98,6 +101,7 @@ def import_cohort(
     imported = finish(builder, format)
     if not len(imported.cohort):
         raise _nothing_left(imported.summary, sources[0])
+    require_readable(imported.cohort)
     if output is not None:
         _save(imported, output)
     return imported

@@ -1,5 +1,6 @@
 """Dates as people and exports spell them."""
 
+from datetime import date
 from typing import Literal
 
 import polars as pl
@@ -8,8 +9,17 @@ DateOrder = Literal["day-first", "month-first"]
 
 _TIME = (
     r"(?:[T ]+(?<hour>\d{1,2}):(?<minute>\d\d)(?::(?<second>\d\d)(?:[.,]\d+)?)? ?(?<half>[AP]M)?"
-    r" ?(?:Z|UTC|(?<sign>[+-])(?<zone_hour>\d\d):?(?<zone_minute>\d\d)?)?)?"
+    r" ?(?:Z|UTC|GMT|(?<sign>[+-])(?<zone_hour>\d\d):?(?<zone_minute>\d\d)?)?)?"
 )
+# Each becomes a day, a space and a time with colons.
+_RESPELLED = {
+    r"^(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*\.?,? ": "",
+    r"\bSEPT\b": "SEP",
+    r"^(\d{8})[T ]?(\d\d)(\d\d)(\d\d)": "$1 $2:$3:$4",  # HL7 version 2.
+    r"^(\d{8})[T ]?(\d\d)(\d\d)$": "$1 $2:$3",
+    r"^(\d\d[A-Z]{3}\d{4}):": "$1 ",  # SAS.
+    r"(\d{4}) (\d\d?)\.(\d\d)\.(\d\d)": "$1 $2:$3:$4",  # Oracle.
+}
 _DAY_AND_TIME = rf"^(?<day>.+?){_TIME}$"
 _YEAR_FIRST = ("%Y-%m-%d", "%Y%m%d")
 _NAMED_MONTH = ("%d-%B-%Y", "%B-%d-%Y", "%d%b%Y")
@@ -36,6 +46,8 @@ def parse_dates(texts: pl.Series, order: DateOrder | None = None) -> pl.Series:
     distinct = texts.drop_nulls().unique(maintain_order=True)
     distinct = distinct.filter(distinct.str.strip_chars() != "")
     tidy = distinct.str.normalize("NFKC").str.strip_chars().str.to_uppercase()
+    for spelling, plain_spelling in _RESPELLED.items():
+        tidy = tidy.str.replace(spelling, plain_spelling)
     parts = tidy.str.extract_groups(_DAY_AND_TIME).struct.unnest()
     days = _days(parts["day"], order, texts, distinct)
     times = days.cast(pl.Datetime("us")) + parts.select(_time_of_day()).to_series()
@@ -51,8 +63,9 @@ def _days(spelled: pl.Series, order: DateOrder | None, texts: pl.Series, distinc
     def read(*formats: str) -> pl.Series:
         tries = (pl.lit(day).str.to_date(spelling, strict=False) for spelling in formats)
         found = pl.coalesce(tries)
-        # strptime takes "24" for the year 24.
-        return pl.select(pl.when(found.dt.year().is_between(1800, 2999)).then(found)).to_series()
+        # strptime takes "24" for the year 24. The last day of 9999 stands for "not yet".
+        is_likely = found.dt.year().is_between(1800, 2999) | (found == date.max)
+        return pl.select(pl.when(is_likely).then(found)).to_series()
 
     certain = read(*_YEAR_FIRST).fill_null(read(*_NAMED_MONTH))
     if order:

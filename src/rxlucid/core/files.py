@@ -13,7 +13,15 @@ from typing import BinaryIO, TextIO, cast
 
 from rxlucid.core.errors import InputError
 from rxlucid.core.scratch import put_in_place, scratch_folder
-from rxlucid.core.streams import BLOCK, LARGEST_DOCUMENT, LONGEST_LINE, LimitedReader, WatchedWriter
+from rxlucid.core.streams import (
+    BLOCK,
+    FREE_GZIP_BYTES,
+    LARGEST_DOCUMENT,
+    LONGEST_LINE,
+    MOST_GZIP_GROWTH,
+    LimitedReader,
+    WatchedWriter,
+)
 
 PathLike = str | os.PathLike[str]
 Waiting = dict[Path, Path]  # For each output's resolved path, where it lies until it is put in place.
@@ -61,6 +69,16 @@ def open_text(
     """Open UTF-8 text as `open_bytes` does."""
     with open_bytes(path, longest_line) as stream:
         yield io.TextIOWrapper(stream, encoding="utf-8-sig", newline=newline)
+
+
+def check_start(path: PathLike, longest_line: int) -> None:
+    """For a file that a library reads by itself: try the limits on as much as it takes to break one."""
+    with open_bytes(path, longest_line) as stream:
+        limited, size = cast(LimitedReader, cast(io.BufferedReader, stream).raw), 0
+        while size <= longest_line or 0 < limited.packed_size <= FREE_GZIP_BYTES // MOST_GZIP_GROWTH + BLOCK:
+            if not (block := stream.read(BLOCK)):
+                return
+            size += len(block)
 
 
 def require_other_file(output: PathLike | None, source: PathLike | None, role: str = "the input") -> None:

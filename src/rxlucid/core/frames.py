@@ -14,7 +14,7 @@ import polars as pl
 from rxlucid.core import tables, workbooks
 from rxlucid.core.dates import DateError, DateOrder, parse_dates
 from rxlucid.core.errors import InputError
-from rxlucid.core.files import PathLike, file_kind, is_gzip
+from rxlucid.core.files import PathLike, check_start, file_kind, is_gzip
 from rxlucid.core.tables import WORKBOOK_KINDS, Row, Table, column_key, open_table
 
 BATCH_ROWS = 500_000
@@ -22,8 +22,10 @@ BATCH_ROWS = 500_000
 BULK_BYTES = 2_000_000
 LIST_SEPARATOR = "|"  # Between the values of a list column.
 _USUAL_COMPRESSION = 8
+_TOP_ROWS = 100
+_CELLS_A_BATCH = 2_000_000  # Of the row reader.
 _EARLIEST = datetime(1800, 1, 1)  # An earlier year was written with two digits.
-_ZONE = r"(:\d\d(?:[.,]\d+)?(?: ?[AaPp][Mm])?) ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?)$"
+_ZONE = r"(:\d\d(?:[.,]\d+)?(?: ?[AaPp][Mm])?) ?(?:Z|UTC|[A-Z]{2,3}T|[+-]\d\d(?::?\d\d)?)$"
 _IN_EXPONENT = r"^-?\d+(\.\d+[eE]\+?\d+|[eE]\+\d+)$"
 _EXACT_IN_A_SPREADSHEET = 1e11  # Excel shows longer numbers as 1.23457E+11, and saves what it shows.
 
@@ -62,7 +64,25 @@ class TextTable:
             else:
                 batches = self._row_batches(present, nulls)
             for batch in batches:
+                self._limit_cells(batch, present)
                 yield batch.with_columns(absent)
+
+    def _limit_cells(self, batch: pl.DataFrame, present: Mapping[str, int]) -> None:
+        most = workbooks.MOST_CELL_CHARACTERS
+        sizes = batch.select(pl.col(present).str.len_bytes().max())
+        for name in (name for name in present if (sizes[name][0] or 0) > most):
+            if (odd := (batch[name].str.len_chars() > most).index_of(True)) is not None:
+                column = self.header.columns[present[name]][:60]
+                cause = f"a cell of {column!r} is over the limit of {most:,} characters"
+                raise self.error(cause, batch["line"][odd], "Look for a quote that is not closed.")
+
+    def top(self, places: Collection[int]) -> dict[int, set[str]]:
+        """What the first rows hold in these columns, at a cost that does not depend on the others."""
+        if isinstance(self.body, pl.LazyFrame) and places:
+            rows = replace(self, body=self.body.head(_TOP_ROWS)).read({str(place): place for place in places})
+            return {place: set(rows[str(place)].drop_nulls()) for place in places}
+        first = list(islice(self._rows(checked=False), _TOP_ROWS)) if places else []
+        return {place: {cells[place] for _, cells in first} - {""} for place in places}
 
     def read(self, wanted: Mapping[str, int | None], missing: Collection[str] = ()) -> pl.DataFrame:
         empty = pl.DataFrame(schema={"line": pl.UInt32, **dict.fromkeys(wanted, pl.String)})
@@ -137,24 +157,25 @@ class TextTable:
 
     def _row_batches(self, present: Mapping[str, int], nulls: list[str]) -> Iterator[pl.DataFrame]:
         rows = self._rows()
-        while chunk := list(islice(rows, BATCH_ROWS // 10)):
+        while chunk := list(islice(rows, min(BATCH_ROWS // 10, _CELLS_A_BATCH // len(self.header.columns)))):
             texts = {name: [cells[place] for _, cells in chunk] for name, place in present.items()}
             lines = pl.Series("line", [line for line, _ in chunk], pl.UInt32)
             frame = pl.DataFrame(texts, dict.fromkeys(present, pl.String))
             yield frame.with_columns(pl.all().replace(nulls, None), lines)
 
-    def _rows(self) -> Iterator[Row]:
+    def _rows(self, *, checked: bool = True) -> Iterator[Row]:
         if isinstance(self.body, list):
             yield from self.body
             return
         with open_table(self.header.path, self.expect) as table:
             for line, cells in table.rows:
-                if any(cells[len(table.columns) :]):
+                if checked and any(cells[len(table.columns) :]):
                     raise self._too_many_cells(line)
                 yield line, cells
 
     def _bulk_batches(self, present: Mapping[str, int], nulls: list[str]) -> Iterator[pl.DataFrame]:
         header, width = self.header, len(self.header.columns)
+        check_start(header.path, tables.LONGEST_TABLE_LINE)
         scan = pl.scan_csv(
             Path(header.path),
             has_header=False,

@@ -39,7 +39,9 @@ def sheets(path: PathLike) -> Iterator[tuple[str, "pl.DataFrame"]]:
         for name in workbook.sheet_names:
             sheet = workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
             if sheet.visible == "visible" and sheet.height:
-                yield name, sheet.to_polars().fill_null("")
+                cells = sheet.to_polars().fill_null("")
+                if any(column.str.contains(r"\S").any() for column in cells):
+                    yield name, cells
     except fastexcel.FastExcelError as error:
         raise _unreadable(path, error) from None
 

@@ -70,6 +70,15 @@ def import_(
         bool,
         typer.Option("--one-visit", help="All of a patient's rows are one visit.", rich_help_panel=_TABLES),
     ] = False,
+    fill_down: Annotated[
+        bool | None,
+        typer.Option(
+            "--fill-down/--no-fill-down",
+            help="A row with no patient goes on from the one above, as under merged cells.",
+            show_default=False,
+            rich_help_panel=_TABLES,
+        ),
+    ] = None,
     preset: Annotated[
         Literal["paper"] | None,
         typer.Option(
@@ -129,6 +138,7 @@ def import_(
         without=without or (),
         columns=_by_role("--column", column),
         one_visit=one_visit,
+        fill_down=fill_down,
         split_on=split_on,
         id_system=id_system,
         carry_conditions=carry_conditions,

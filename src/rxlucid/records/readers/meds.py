@@ -106,7 +106,7 @@ class _DataSet:
         unused = self.events["role"].is_in(["ignore"] if builder.options.labs else ["ignore", "lab"])
         if passed_over := int(counts["len"].filter(unused.fill_null(True)).sum()):
             builder.ledger.pass_over("other events", Reason.NOT_USED, passed_over)
-        self._note_unmatched(counts.filter(unused.is_null()))
+        self._note_unmatched(counts.filter(unused.is_null()).drop_nulls("code"))
         if self.metadata and is_own_export(
             self.metadata
         ):  # Its labs were already chosen as those before the orders.
@@ -155,8 +155,13 @@ class _DataSet:
                 )
         if not schema["time"].is_temporal():
             raise InputError(f"time is {schema['time']}", file=path, fix="MEDS has it as a timestamp.")
+
+        def as_written(name: str) -> pl.Expr:
+            """A cast would turn a time with a zone into UTC, and so move an evening to the next day."""
+            return pl.col(name).dt.replace_time_zone(None) if schema[name] == pl.Datetime else pl.col(name)
+
         extras = {
-            key: next((pl.col(name) for name in names if name in schema), pl.lit(None)).cast(
+            key: next((as_written(name) for name in names if name in schema), pl.lit(None)).cast(
                 kind, strict=False
             )
             for key, (names, kind) in _EXTRAS.items()
@@ -164,7 +169,7 @@ class _DataSet:
         # A float32 of 5.1 is a little under or over 5.1 once widened, which would cross a limit.
         extras |= {key: extras[key].round_sig_figs(6).fill_nan(None) for key in ("value", "low", "high")}
         return frame.select(
-            pl.col("time").cast(TIME),
+            as_written("time").cast(TIME),
             pl.col("code").cast(pl.String),
             patient_id=pl.col(subject).cast(pl.String),
             **extras,

@@ -14,10 +14,12 @@ from rxlucid.records.readers import omop_vocabulary
 from rxlucid.records.readers.omop_vocabulary import Concept, Vocabulary
 from rxlucid.records.readers.pipeline.builder import Builder
 from rxlucid.records.readers.pipeline.drug_mapping import (
+    NDC,
     DrugEntry,
     DrugMapper,
     drug_code,
     map_allergy,
+    merged,
     read_route,
 )
 from rxlucid.records.readers.pipeline.folders import Columns, Database
@@ -41,11 +43,13 @@ _DETAILS: dict[str, Columns] = {
         "route": ["route_source_value"],
         "status": ["stop_reason"],
         "end": ["drug_exposure_end_date"],
+        "days": ["days_supply"],
     },
     "observation": {"value_concept": ["value_as_concept_id"], "text": ["value_as_string"]},
     "measurement": {
         "value": ["value_as_number"],
         "value_concept": ["value_as_concept_id"],
+        "operator": ["operator_concept_id"],
         "low": ["range_low"],
         "high": ["range_high"],
         "unit_concept": ["unit_concept_id"],
@@ -56,6 +60,7 @@ TABLES = ("person", "visit_occurrence", *_EVENTS, *omop_vocabulary.TABLES)
 _CODED = ["concept", "source_concept", "source_value"]
 _ALLERGY = re.compile(r"\ballergy to\b|\ballergy$|\ballergies$|\bhypersensitivity to\b", re.IGNORECASE)
 _ALLERGY_TO_DRUG = "439224"
+_LONGEST_SUPPLY = 36_500  # Days.
 
 
 def read_omop(sources: Sequence[PathLike], builder: Builder) -> None:
@@ -226,18 +231,16 @@ class _Export:
         route_number: str | None,
         route: str | None,
     ) -> Meaning:
-        numbers = [
-            one
-            for one in (number, *self.vocabulary.standard.get(source_number or "", [])[:1], source_number)
-            if one
-        ]
+        standard = self.vocabulary.standard.get(source_number or "", [])
+        if not number and len(standard) > 1:  # A combination may map to each of its drugs.
+            return merged([self._drug(map_drug, one, None, None, route_number, route) for one in standard])
+        numbers = [one for one in (number, *standard[:1], source_number) if one]
         concepts = list(filter(None, map(self.vocabulary.find, numbers)))
         codes = [drug_code(concept.system, concept.code) for concept in concepts] + [
             f"omop:{one}" for one in numbers
         ]
         if value and not _is_name(value):
-            is_ndc = re.fullmatch(r"\d{11}|\d{4,5}-\d{3,4}-\d\d?", value)
-            codes.append(drug_code("ndc" if is_ndc else "source", value))
+            codes.append(drug_code("ndc" if NDC.fullmatch(value) else "source", value))
         names = (*(concept.name for concept in concepts), value if _is_name(value) else None)
         ingredients = next(filter(None, map(self.vocabulary.ingredients.get, numbers)), [])
         parts = tuple(DrugEntry((one.name,), (drug_code(one.system, one.code),)) for one in ingredients)
@@ -248,24 +251,30 @@ class _Export:
     def add_drugs(self) -> None:
         spelled = [*_CODED, "route_concept", "route"]
         read = partial(self._drug, self.builder.map_order)
-        started = []
+        lasting = []
         for table, rows in self._events("drug_exposure"):
-            rows = rows.with_columns(table.times(rows, "end", self.builder.options.date_order))
+            days = pl.lit(table.numbers(rows["days"]).clip(0, _LONGEST_SUPPLY).cast(pl.Int64))
+            stated = table.times(rows, "end", self.builder.options.date_order)
+            rows = rows.with_columns(end=pl.coalesce(stated, pl.col("time") + pl.duration(days=days - 1)))
             self.builder.add_facts("drug_exposure", Source.MEDICATION, rows, spelled, read)
-            lasting = rows.filter(pl.col("drop").is_null()).group_by("patient_id", *spelled)
-            started.append(lasting.agg(pl.min("time"), pl.max("end")))
-        if started:
-            timeline = self.builder.timeline
-            last = timeline.visits.group_by("patient").agg(last=pl.max("start").dt.truncate("1d"))
-            last = last.join(timeline.patients, "patient").select("patient_id", "last")
-            running = (
-                pl.concat(started)
-                .join(last, "patient_id")
-                .filter(pl.col("time") < pl.col("last"), pl.col("end") >= pl.col("last"))
-            )
+            # A later batch may add a later visit, so only what has ended is let go here.
+            rows = rows.filter(pl.col("drop").is_null(), pl.col("end") > pl.col("time"))
+            lasting.append(self._reaching_last_visit(rows.select("patient_id", "time", "end", *spelled)))
+        if lasting:
+            running = self._reaching_last_visit(pl.concat(lasting).drop("last"))
             self.builder.add_to_list(
-                None, "active_medications", running, spelled, partial(self._drug, self.builder.map_active)
+                None,
+                "active_medications",
+                running.filter(pl.col("time") < pl.col("last")),
+                spelled,
+                partial(self._drug, self.builder.map_active),
             )
+
+    def _reaching_last_visit(self, rows: pl.DataFrame) -> pl.DataFrame:
+        timeline = self.builder.timeline
+        last = timeline.visits.group_by("patient").agg(last=pl.max("start").dt.truncate("1d"))
+        last = last.join(timeline.patients, "patient").select("patient_id", "last")
+        return rows.join(last, "patient_id").filter(pl.col("end") >= pl.col("last"))
 
     def _is_allergy(self) -> pl.Expr:
         named = [
@@ -273,9 +282,11 @@ class _Export:
             for number, concept in self.vocabulary.concepts.items()
             if _ALLERGY.search(concept.name or "")
         ]
-        return pl.any_horizontal(
-            pl.col("concept", "source_concept").is_in([*named, _ALLERGY_TO_DRUG])
-        ).fill_null(False)
+        is_coded = pl.col("concept", "source_concept").is_in([*named, _ALLERGY_TO_DRUG])
+        # Without the vocabulary, or where the row was not mapped, only its own words can tell.
+        is_said = pl.col("source_value").str.contains(f"(?i){_ALLERGY.pattern}")
+        is_unnamed = ~pl.col("concept").is_in(list(self.vocabulary.concepts)).fill_null(False)
+        return pl.any_horizontal(is_coded, is_said & is_unnamed).fill_null(False)
 
     def _allergy(
         self,
@@ -344,6 +355,7 @@ class _Export:
             rows = rows.with_columns(
                 *(table.numbers(rows[key]) for key in ("value", "low", "high")),
                 flag=meanings_of("lab flag", rows["value_concept"].replace(flags)),
+                comparator="omop:" + table.ids(rows, "operator"),
                 unit=pl.col("unit_concept").replace_strict(
                     units, default=pl.col("unit"), return_dtype=pl.String
                 ),

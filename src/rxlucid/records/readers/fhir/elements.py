@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -18,6 +18,9 @@ Json = Mapping[str, Any]
 _PREFERRED = ("icd10", "icd9", "loinc", "snomed", "cpt", "hcpcs")
 _DRUG_SYSTEMS = ("rxnorm", "ndc", "atc", "snomed")
 _PLACEHOLDERS = ("v3-nullflavor", "data-absent-reason")
+FOREVER = datetime(2999, 1, 1)
+NO_VERSION = (0.0, 0)
+AND = "\n"  # Between the codes of a condition that takes several.
 _YEAR_OR_MONTH = re.compile(r"\d{4}(-\d\d)?")
 
 
@@ -62,6 +65,11 @@ def best_coding(concept: Json | None) -> Coding:
     best = min(
         coded, key=lambda one: (*_PREFERRED, one.system).index(one.system), default=Coding(None, None, None)
     )
+    if best.system in ("icd9", "icd10") and best.code and len(coded) > 1:
+        # ICD codes diabetic kidney disease as E11.22 with N18.3.
+        best = best._replace(
+            code=AND.join(one.code for one in coded if one.system == best.system and one.code)
+        )
     return best._replace(name=best.name or text)
 
 
@@ -146,12 +154,28 @@ def time_of(resource: Json, *paths: str) -> datetime | None:
     return None
 
 
-def _time(text: str, path: str) -> datetime:
+def _time(text: str, path: str) -> datetime | None:
     try:
         whole = f"{text}-01-01"[:10] if len(text) < 8 and _YEAR_OR_MONTH.fullmatch(text) else text
-        return datetime.fromisoformat(whole.replace(":60", ":59"))  # FHIR allows leap seconds.
+        time = datetime.fromisoformat(whole.replace(":60", ":59"))  # FHIR allows leap seconds.
     except ValueError:
         raise InputError(f"{path} is {text[:60]!r}, not a FHIR date", fix="Write it as YYYY-MM-DD.") from None
+    # Programs write the first day of all for "none", and the last for "not yet".
+    return None if time.year == 1 else FOREVER if time.year >= FOREVER.year else time
+
+
+def version_of(resource: Json) -> tuple[float, int]:
+    """Larger for a later version of a resource."""
+    meta = resource.get("meta") or {}
+    if not (updated := meta.get("lastUpdated")) and "versionId" not in meta:
+        return NO_VERSION
+    try:
+        time = datetime.fromisoformat(str(updated))
+        seconds = time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+    except ValueError:
+        seconds = 0.0
+    number = str(meta.get("versionId"))[:18]
+    return seconds, int(number) if number.isdecimal() else 0
 
 
 def amount(quantity: Json | None) -> float | None:

@@ -9,18 +9,23 @@ import polars as pl
 
 from rxlucid.core.errors import InputError
 from rxlucid.records.codes import Source
+from rxlucid.records.readers.fhir.elements import AND, FOREVER
 from rxlucid.records.readers.fhir.resources import (
     COMPONENT,
     DRUG_TIMES,
-    FOREVER,
     ORDER,
     Record,
     Reference,
     Resources,
 )
 from rxlucid.records.readers.pipeline.builder import Builder, PatientList
-from rxlucid.records.readers.pipeline.drug_mapping import DrugEntry, map_allergy
-from rxlucid.records.readers.pipeline.labs import RESULT_TYPE, judged
+from rxlucid.records.readers.pipeline.drug_mapping import (
+    DrugEntry,
+    leaves_allergies_unknown,
+    map_allergy,
+    merged,
+)
+from rxlucid.records.readers.pipeline.labs import RESULT_TYPE, judged, range_limits
 from rxlucid.records.readers.pipeline.ledger import REASON_TYPE, Reason
 from rxlucid.records.readers.pipeline.meanings import Meaning, clinical_code, lab_code
 from rxlucid.records.readers.pipeline.options import Options
@@ -55,6 +60,8 @@ class _Joined:
         self.options: Options = builder.options
         self.records = {kind: list(found.values()) for kind, found in resources.records.items()}
         self.id_of = cache(self._id_of)
+        self.people = {person.id for person in self.records["Patient"]}
+        self.heirs: dict[str | None, str] = {one: self._heir(one) for one in resources.replaced}
         self.zones: dict[str | None, tzinfo] = {}
         self.stays: dict[VisitKey, Record] = {}
         self.wholes: dict[VisitKey, str] = {}  # For an encounter within another, the outermost.
@@ -78,7 +85,17 @@ class _Joined:
         )
 
     def patient(self, record: Record) -> str | None:
-        return self.id_of(record.patient, "Patient")
+        patient = self.id_of(record.patient, "Patient")
+        return self.heirs.get(patient, patient)
+
+    def _heir(self, patient: str) -> str:
+        """The record into which this one was merged, perhaps by way of others."""
+        chain = [patient]
+        while (heir := self.id_of(self.resources.replaced.get(chain[-1]), "Patient")) in self.people:
+            if heir is None or heir in chain:
+                return patient
+            chain.append(heir)
+        return chain[-1]
 
     def visit(self, record: Record) -> VisitKey:
         return self.patient(record), self.id_of(record.encounter, "Encounter")
@@ -97,7 +114,7 @@ class _Joined:
             if kind != "Patient"
             for record in found
         }
-        absent = sorted(filter(None, cited - {person.id for person in people}))
+        absent = sorted(filter(None, cited - self.people))
         rows = [
             (one.id, one.detail.sex, one.detail.birth and one.detail.birth.replace(tzinfo=None))
             for one in people
@@ -116,6 +133,13 @@ class _Joined:
         encounters = sorted(self.records["Encounter"], key=lambda one: one.id)
         self.stays = {(self.patient(one), one.id): one for one in encounters}
         self._link_cited_conditions()
+        # With neither a date nor an encounter, an illness of long ago would count as today's.
+        self.records["Condition"] = [
+            one._replace(drop=one.drop or Reason.RESOLVED)
+            if one.is_past and not (one.time or one.encounter)
+            else one
+            for one in self.records["Condition"]
+        ]
         spans: dict[VisitKey, list[datetime]] = {}
         for key, stay in self.stays.items():
             self._note_time(key[0], stay.time, stay.drop)
@@ -222,7 +246,7 @@ class _Joined:
     def _add_codes(self, kind: str, source: Source, rows: list[tuple[Any, ...]]) -> None:
         if rows:
             frame = pl.DataFrame(rows, _ROW | _CODING | {"until": TIME}, orient="row")
-            self.builder.add_facts(kind, source, frame, list(_CODING), partial(clinical_code, source))
+            self.builder.add_facts(kind, source, frame, list(_CODING), partial(_codes, source))
 
     def _drug_rows(self, rows: Iterable[tuple[tuple[Any, ...], DrugEntry]]) -> pl.DataFrame:
         numbered = [
@@ -277,19 +301,32 @@ class _Joined:
 
         lists: dict[PatientList, str] = {"allergies": "AllergyIntolerance", "active_medications": ORDER}
         for key, kind in lists.items():
-            if kind in (self.resources.in_bulk if fetched is None else fetched):
-                self.builder.known_lists.add(key)
-            elif fetched is None:  # A Bundle that holds some of a patient's records of a type holds them all.
-                seen = [
-                    self.patient(record)
-                    for record in self.records[kind]
-                    if record.drop is not Reason.TENTATIVE
-                ]
-                rows = pl.DataFrame(
-                    {"patient_id": seen, "drug": 0} if seen else None,
-                    {"patient_id": pl.String, "drug": pl.UInt32},
-                )
-                self.builder.add_to_list(None, key, rows, ["drug"], lambda _: Meaning())
+            rows = pl.DataFrame(
+                {"patient_id": pl.Series(list(self._wholly_listed(kind, fetched)), dtype=pl.String)}
+            )
+            self.builder.add_to_list(
+                None, key, rows.with_columns(drug=pl.lit(0)), ["drug"], lambda _: Meaning()
+            )
+
+    def _wholly_listed(self, kind: str, fetched: Collection[str] | None) -> set[str | None]:
+        """The patients for whom no record of this type means none, and not unknown."""
+        records = self.records[kind]
+        standing = [one for one in records if (one.in_use if kind == ORDER else one.drop is None)]
+        doubt = "The server reported an error" if fetched is None and self.resources.has_failures else None
+        if any(self.patient(one) is None for one in standing):
+            doubt = f"One {kind} names no patient"
+        if doubt and (records or fetched):
+            self.builder.ledger.notes.append(f"{doubt}, so having no {kind} was not taken to mean none.")
+            return set()
+        if kind in (self.resources.in_bulk if fetched is None else fetched):
+            listed = set(self.builder.timeline.patients["patient_id"])
+        elif fetched is None:  # A Bundle that holds some of a patient's records of a type holds them all.
+            listed = {self.patient(one) for one in records if one.drop is not Reason.TENTATIVE}
+        else:
+            return set()
+        return listed - {
+            self.patient(one) for one in standing if kind != ORDER and leaves_allergies_unknown(one.detail)
+        }
 
     def add_labs(self) -> None:
         measures: Types = {
@@ -298,6 +335,8 @@ class _Joined:
             "low": pl.Float64,
             "high": pl.Float64,
             "flag": RESULT_TYPE,
+            "comparator": pl.String,
+            "range": pl.String,
         }
         for kind in (kind for kind in ("Observation", COMPONENT) if self.records[kind]):
             if not self.options.labs:
@@ -314,7 +353,14 @@ class _Joined:
                 for one in self.records[kind]
             ]
             frame = pl.DataFrame(rows, _ROW | _CODING | measures, orient="row")
+            # FHIR writes numbers with a point, so a range with commas is left unread.
+            low, high = (limit.cast(pl.Float64, strict=False) for limit in range_limits(pl.col("range")))
+            frame = frame.with_columns(pl.col("low").fill_null(low), pl.col("high").fill_null(high))
             self.builder.add_labs(kind, judged(frame), list(_CODING), lab_code)
+
+
+def _codes(source: Source, system: str | None, code: str | None, name: str | None) -> Meaning:
+    return merged([clinical_code(source, system, one, name) for one in (code or "").split(AND)])
 
 
 def _identifiers(people: list[Record], absent: list[str], system: str) -> pl.Series:

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 from rxlucid.core.errors import InputError
 from rxlucid.records.readers.fhir import elements
 from rxlucid.records.readers.fhir.elements import (
+    FOREVER,
+    NO_VERSION,
     Coding,
     Json,
     best_coding,
@@ -19,7 +21,6 @@ from rxlucid.records.readers.pipeline.drug_mapping import DrugEntry
 from rxlucid.records.readers.pipeline.ledger import Reason
 from rxlucid.records.readers.pipeline.terms import meaning_of, reason_of
 
-FOREVER = datetime(2999, 1, 1)
 ORDER = "MedicationRequest"
 DRUG_TIMES = {
     ORDER: ("authoredOn", "dateWritten", "effectiveDosePeriod.start"),
@@ -29,6 +30,8 @@ DRUG_TIMES = {
 }
 COMPONENT = "Observation.component"
 _TYPES = ("Patient", "Encounter", "Condition", "Procedure", "Observation", "AllergyIntolerance", *DRUG_TIMES)
+_PAST = {"inactive", "remission", "resolved"}
+_RANGE = {"low", "high", "text"}
 _DEEPEST = 8  # Bundles in Bundles, and mixtures of mixtures.
 
 Reference = tuple[int, str]  # The Bundle that it stands in, and its key.
@@ -61,6 +64,8 @@ class Result(NamedTuple):
     low: float | None
     high: float | None
     flag: str | None
+    comparator: str | None
+    range: str | None  # As text, where it has no numbers.
 
 
 class Record(NamedTuple):
@@ -68,12 +73,13 @@ class Record(NamedTuple):
     patient: Reference | None
     encounter: Reference | None
     drop: Reason | None
-    version: str
+    version: tuple[float, int]
     time: datetime | None = None
     detail: Any = None  # A Person, Stay, Coding, Medicine, Result or DrugEntry, by the type of resource.
     until: datetime | None = None
     in_use: bool = False
     is_order: bool = False
+    is_past: bool = False
 
 
 class Resources:
@@ -82,6 +88,8 @@ class Resources:
         self.passed_over: Counter[tuple[str, Reason]] = Counter()
         self.in_bulk: set[str] = set()  # Types that came outside a Bundle, as a whole population's do.
         self.has_more_pages = False
+        self.has_failures = False  # The server said that it could not give everything.
+        self.replaced: dict[str, Reference] = {}  # For a patient who was merged into another.
         self._targets: dict[Reference, Any] = {}  # An id, or for a Medication a Medicine.
         self._bundle = self._bundles = self._unnamed = 0
 
@@ -111,19 +119,16 @@ class Resources:
         except (AttributeError, TypeError, KeyError) as error:
             raise _malformed(ORDER, error) from None
 
-    def drug_entry(self, medicine: Medicine, depth: int = 0) -> DrugEntry:
+    def drug_entry(self, medicine: Medicine, within: tuple[Reference, ...] = ()) -> DrugEntry:
         """With references followed, once every resource has been read."""
-        if depth > _DEEPEST:
-            return DrugEntry()
-        entry = medicine.entry._replace(
-            parts=tuple(self.drug_entry(part, depth + 1) for part in medicine.parts)
-        )
-        if isinstance(found := self.target(medicine.cited), Medicine):
-            cited = self.drug_entry(found, depth + 1)
-            return cited._replace(
+        entry = medicine.entry._replace(parts=tuple(self.drug_entry(part, within) for part in medicine.parts))
+        can_follow = medicine.cited not in within and len(within) < _DEEPEST
+        if medicine.cited and can_follow and isinstance(found := self.target(medicine.cited), Medicine):
+            cited = self.drug_entry(found, (*within, medicine.cited))
+            entry = cited._replace(
                 names=cited.names + entry.names, codes=cited.codes + entry.codes, route=entry.route
             )
-        if medicine.cited and not (entry.names or entry.codes):
+        if medicine.cited and not (entry.names or entry.codes or entry.parts):
             # It was ordered, so it stays in sight as a drug that nobody could check.
             return entry._replace(codes=(f"fhir:{medicine.cited[1]}"[:200],))
         return entry
@@ -161,6 +166,9 @@ class Resources:
         if kind != "Medication" and kind not in _TYPES:
             if kind.lower().rstrip(".") in map(str.lower, _TYPES):
                 raise InputError(f"resourceType is {kind!r}", fix="Spell it as FHIR does.")
+            if kind == "OperationOutcome":
+                severities = {issue.get("severity") for issue in listed(resource.get("issue"))}
+                self.has_failures |= not severities.isdisjoint(("error", "fatal"))
             self.passed_over[kind[:60], Reason.NOT_USED] += 1
             return
         if not self._bundle:
@@ -181,7 +189,7 @@ class Resources:
             self._reference(resource.get("subject") or resource.get("patient"), "Patient"),
             self._reference(resource.get("encounter") or resource.get("context"), "Encounter"),
             drop or (Reason.MODIFIED if resource.get("modifierExtension") else None),
-            str((resource.get("meta") or {}).get("lastUpdated") or ""),
+            elements.version_of(resource),
         )
         self._store(kind, self._filled(kind, resource, record))
 
@@ -189,6 +197,9 @@ class Resources:
         """Of two versions of a resource, the later one stands."""
         key = record.id if kind == "Patient" else (record.id, record.patient and record.patient[1])
         if (other := self.records[kind].get(key)) is not None:
+            if kind == "Patient" and _are_two_people(record, other):
+                cause = f"two patients with other birth dates have the id {record.id[:64]!r}"
+                raise InputError(cause, fix="Give each an id of their own, or import them apart.")
             self.passed_over[kind, Reason.REPEATED] += 1
             if other.version > record.version:
                 return
@@ -208,6 +219,7 @@ class Resources:
             return record._replace(detail=_result(resource))
         if kind == "Condition":
             time = time_of(resource, "recordedDate", "assertedDate", "onsetDateTime", "onsetPeriod.start")
+            record = record._replace(is_past=not _PAST.isdisjoint(words(resource.get("clinicalStatus"))))
             return record._replace(
                 time=time, detail=best_coding(resource.get("code")), until=_lasts_until(resource)
             )
@@ -223,6 +235,9 @@ class Resources:
             for one in listed(resource.get("identifier"))
             if one.get("value")
         )
+        for link in listed(resource.get("link")):
+            if link.get("type") == "replaced-by" and (heir := self._reference(link.get("other"), kind)):
+                self.replaced[record.id] = heir
         sex = next(iter(words(resource.get("gender"))), None)
         return record._replace(drop=None, detail=Person(sex, time_of(resource, "birthDate"), identifiers))
 
@@ -242,7 +257,9 @@ class Resources:
     def _drug_record(self, kind: str, resource: Json, record: Record) -> Record:
         intent, status = (next(iter(words(resource.get(key))), "") for key in ("intent", "status"))
         drop = record.drop
-        if resource.get("doNotPerform") in (True, "true"):
+        if (
+            resource.get("doNotPerform") in (True, "true") or resource.get("taken") == "n"
+        ):  # `taken` is of STU3.
             drop = Reason.CANCELLED
         drop = drop or reason_of(intent)
         # An order that may be running counts for the safety check, even if it is not sure enough for history.
@@ -252,9 +269,11 @@ class Resources:
             resource.get("dispenseRequest") or {}, "validityPeriod.start"
         )
         is_order = kind == ORDER and intent != "plan"
-        return record._replace(
-            time=time, detail=self.drug_of(resource), drop=drop, in_use=bool(in_use), is_order=is_order
-        )
+        medicine = self.drug_of(resource)
+        if in_use and not (medicine.cited or medicine.parts or medicine.entry.names or medicine.entry.codes):
+            # Dropping it would say that the patient takes nothing.
+            medicine = Medicine(DrugEntry(("unnamed drug",)))
+        return record._replace(time=time, detail=medicine, drop=drop, in_use=bool(in_use), is_order=is_order)
 
     def _medicine(self, concept: Json | None, reference: Json | None, holder: Json, depth: int) -> Medicine:
         entry = elements.drug_entry(concept or {"text": (reference or {}).get("display")})
@@ -289,6 +308,15 @@ def _malformed(kind: str, error: Exception) -> InputError:
     )
 
 
+def _are_two_people(one: Record, other: Record) -> bool:
+    """And not two versions of one, whose birth date was put right."""
+    births = {one.detail.birth, other.detail.birth} - {None}
+    is_revised = NO_VERSION not in (one.version, other.version) and one.version != other.version
+    identifiers = set(one.detail.identifiers), set(other.detail.identifiers)
+    is_linked = identifiers[0] & identifiers[1] if all(identifiers) else is_revised
+    return len(births) > 1 and not is_linked
+
+
 def _lasts_until(condition: Json) -> datetime | None:
     """When a condition ends. A billing diagnosis is left "active" for ever, so one needs an onset to last."""
     if ended := time_of(condition, "abatementDateTime", "abatementPeriod.start"):
@@ -315,7 +343,10 @@ def _result(observation: Json) -> Result:
         limits = [None, None]
     low, high = map(elements.amount, limits)
     flag = elements.lab_flag(observation.get("interpretation"))
-    return Result(best_coding(observation.get("code")), elements.amount(quantity), unit, low, high, flag)
+    comparator = str(quantity["comparator"]) if quantity and "comparator" in quantity else None
+    text = str(ranges[0]["text"]) if len(ranges) == 1 and ranges[0].keys() & _RANGE == {"text"} else None
+    test, value = best_coding(observation.get("code")), elements.amount(quantity)
+    return Result(test, value, unit, low, high, flag, comparator, text)
 
 
 def _allergy(resource: Json, record: Record) -> Record:
@@ -324,5 +355,6 @@ def _allergy(resource: Json, record: Record) -> Record:
         drop = drop or Reason.RESOLVED
     concepts = [resource.get("code") or resource.get("substance")]
     concepts += [reaction.get("substance") for reaction in listed(resource.get("reaction"))]
-    entries = tuple(map(elements.drug_entry, filter(None, concepts))) or (DrugEntry(("unnamed allergen",)),)
+    found = map(elements.drug_entry, filter(None, concepts))
+    entries = tuple(one for one in found if one.names or one.codes) or (DrugEntry(("unnamed allergen",)),)
     return record._replace(drop=drop, detail=entries[0]._replace(parts=entries[1:]))

@@ -42,7 +42,6 @@ class Builder:
         self.patient_rows: list[tuple[str, pl.DataFrame]] = []  # By table: patient, rows.
         self.ongoing: list[pl.DataFrame] = []  # visit, entry, until.
         self.lists: dict[PatientList, list[pl.DataFrame]] = {"allergies": [], "active_medications": []}
-        self.known_lists: set[PatientList] = set()  # Where no row means none, and not unknown.
         self.orders: Counter[int] = Counter()
         self.visits_opened = 0
         self.labs_in_doubt = 0  # Dropped only because they have no clock time.

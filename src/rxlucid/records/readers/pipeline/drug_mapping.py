@@ -13,6 +13,7 @@ from rxlucid.records.readers.pipeline.options import Level
 from rxlucid.records.readers.pipeline.terms import meaning_of
 
 _CARRIER = Meaning(drop=Reason.CARRIER)
+NDC = re.compile(r"\d{11}|\d{4,5}-\d{3,4}-\d\d?")
 _ALLERGY_WORDING = re.compile(r"^(?:allerg\w+|intolerance) to | (?:allergy|intolerance)$", re.IGNORECASE)
 
 
@@ -52,7 +53,7 @@ class DrugMapper:
         ):
             return Meaning(tuple((code, None) for code in found))
         if entry.parts:
-            return _merged([self(part._replace(route=entry.route)) for part in entry.parts])
+            return merged([self(part._replace(route=entry.route)) for part in entry.parts])
         if drug and drug.ingredients:  # It has no class, and its name still serves the safety check.
             return Meaning(tuple((code, None) for code in _ingredients(drug)), mapped=False)
         partly_known = any(one.ingredients or one.members for one in by_name)
@@ -68,21 +69,32 @@ class DrugMapper:
 def map_allergy(entry: DrugEntry) -> Meaning:
     """Ingredients where the allergen is a known drug, else its words, for the safety check to read."""
     if entry.parts:  # The substances of its reactions.
-        found = [map_allergy(one) for one in (entry._replace(parts=()), *entry.parts)]
-        return Meaning(tuple(code for one in found for code in one.codes))
+        meanings = [map_allergy(one) for one in (entry._replace(parts=()), *entry.parts)]
+        return Meaning(tuple(code for one in meanings for code in one.codes))
     names = [name for name in map(display_name, entry.names) if name]
     codes = [code for code in entry.codes if code]
-    negations = {meaning_of("allergy", text) for text in (*names, *codes)}
-    if "none" in negations:
-        return Meaning()
-    if "says nothing of drugs" in negations:
-        return Meaning(drop=Reason.NOT_USED)
-    names = [_ALLERGY_WORDING.sub("", name) for name in names]
-    drug = _best([resolve(name) for name in names], [resolve(code) for code in codes])
-    if drug and drug.ingredients:
-        return Meaning(tuple((name, None) for name in drug.ingredients))
-    words = drug.input if drug and drug.members else next(iter([*names, *codes]), None)
-    return Meaning(((words, None),)) if words else NOTHING
+    said = {text: meaning_of("allergy", text) for text in (*names, *codes)}
+    # "Drug allergy" is the last resort, since the other words may say which drug.
+    plain = [_ALLERGY_WORDING.sub("", name) for name in names if not said[name]]
+    by_name = [resolve(name) for name in plain]
+    drug = _best(by_name, [resolve(code) for code in codes if not said[code]])
+    if not (drug and (drug.ingredients or drug.members)):  # A named drug outweighs a code for "none".
+        if "none" in said.values():
+            return Meaning()
+        if {"says nothing of drugs", "unknown"} & set(said.values()):
+            return Meaning(drop=Reason.NOT_USED)
+    found = list(drug.ingredients or [drug.input] * bool(drug.members)) if drug else []
+    # The words beside a code may reach further: "amoxicillin", and "all beta-lactams".
+    found += [one.input for one in by_name if one.members or not set(one.ingredients) <= set(found)]
+    found = found or [*plain, *names, *codes][:1]
+    return Meaning(tuple((words, None) for words in dict.fromkeys(found))) if found else NOTHING
+
+
+def leaves_allergies_unknown(entry: DrugEntry) -> bool:
+    """Whether the record says that nobody asked."""
+    return any(
+        meaning_of("allergy", display_name(text)) == "unknown" for text in (*entry.names, *entry.codes)
+    )
 
 
 def read_route(field: str | None) -> Route | None:
@@ -127,7 +139,7 @@ def _classes(drug: Drug, level: Level) -> list[str]:
     return sorted(f"atc:{code}" for code in classes)
 
 
-def _merged(parts: list[Meaning]) -> Meaning:
+def merged(parts: list[Meaning]) -> Meaning:
     drugs = [part for part in parts if part.drop is None]
     if not drugs:
         return _CARRIER if _CARRIER in parts else NOTHING

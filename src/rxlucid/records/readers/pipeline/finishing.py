@@ -7,9 +7,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from rxlucid.core.errors import InputError
+from rxlucid.drugs.alerts import MOST_DRUGS
 from rxlucid.records.codes import Source
 from rxlucid.records.cohort import SOURCE_TYPE, Cohort
-from rxlucid.records.patient import MAX_VISITS
+from rxlucid.records.patient import MAX_LIST_LENGTH, MAX_TEXT_LENGTH, MAX_VISITS
 from rxlucid.records.readers.pipeline.builder import Builder, PatientList
 from rxlucid.records.readers.pipeline.ledger import (
     NO_REASON,
@@ -53,6 +54,22 @@ def finish(builder: Builder, format_name: str) -> Imported:
     pairs = pl.concat([pairs, *(_carried_forward(builder, rows) for rows in builder.ongoing)])
     cohort = _cohort(builder, pairs, codes, keep_patient, keep_visit)
     return Imported(cohort, _summary(builder, cohort, format_name))
+
+
+def require_readable(cohort: Cohort) -> None:
+    """Refuse a cohort past the limits of a patient file, which no other command could open."""
+    patients, fix = cohort.patients, "Check which columns were read as what."
+    most = np.bincount(cohort.events["visit"].to_numpy()).max(initial=0)
+    if most > MAX_LIST_LENGTH:  # Only then is it worth counting each kind apart.
+        most = cohort.events.group_by("visit", "source").len()["len"].max()
+    for sizes, limit, what in (
+        (patients["patient_id"].str.len_chars(), MAX_TEXT_LENGTH, "characters in a patient's id"),
+        (patients["allergies"].list.len(), MOST_DRUGS, "allergies of one patient"),
+        (patients["active_medications"].list.len(), MOST_DRUGS, "active drugs of one patient"),
+        (pl.Series([most]), MAX_LIST_LENGTH, "codes of one kind in a visit"),
+    ):
+        if (sizes > limit).any():
+            raise InputError(f"there are over the limit of {limit:,} {what}", fix=fix)
 
 
 def _codes_of_entries(builder: Builder) -> pl.DataFrame:
@@ -155,8 +172,7 @@ def _with_list(
     none = pl.DataFrame(schema={"patient": pl.UInt32, "entry": pl.UInt32})
     rows = pl.concat([none, *builder.lists[key]]).unique().join(codes, "entry", "left")
     lists = rows.group_by("patient").agg(pl.col("code").drop_nulls().unique().sort().alias(key))
-    patients = patients.join(lists, "patient", "left", maintain_order="left")
-    return patients.with_columns(pl.col(key).fill_null([])) if key in builder.known_lists else patients
+    return patients.join(lists, "patient", "left", maintain_order="left")
 
 
 def _summary(builder: Builder, cohort: Cohort, format_name: str) -> ImportSummary:

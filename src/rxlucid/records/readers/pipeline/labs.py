@@ -8,11 +8,12 @@ import polars as pl
 from rxlucid.core.knowledge import listed, read_rows
 from rxlucid.core.tables import column_key
 from rxlucid.records.readers.pipeline.meanings import lab_test
-from rxlucid.records.readers.pipeline.terms import DATA, spellings
+from rxlucid.records.readers.pipeline.terms import DATA, meanings_of, spellings
+from rxlucid.records.readers.pipeline.timeline import with_defaults
 
 RESULT_TYPE = pl.Enum(list(spellings("lab flag")))
 ADULT_AGE = 18
-_NUMBER = r"(-?\d+(?:[.,]\d+)?)"
+_NUMBER = r"(-?(?:\d+(?:[.,]\d+)*|\.\d+))"
 
 
 def _result(word: str) -> pl.Expr:
@@ -26,20 +27,36 @@ def against_range() -> pl.Expr:
     return judged.when((value <= high) | (value >= low)).then(_result("normal"))
 
 
+def _measured() -> pl.Expr:
+    """`<0.05` is not high for being over 0.04, and `>5` is high though it is not over 5."""
+    value, side, plain = pl.col("value"), pl.col("comparator"), against_range()
+    return (
+        pl.when(side.is_null()).then(plain)
+        .when(side == "above", value >= pl.col("high")).then(_result("high"))
+        .when(side == "below", value <= pl.col("low")).then(_result("low"))
+        .when(plain == "normal").then(plain)
+    )  # fmt: skip
+
+
 def judged(rows: pl.DataFrame) -> pl.DataFrame:
     """Add `result`: by the source's `flag`, else by its range, else by the usual adult range.
 
     The test is in `system`, `code` and `name`. `adults_only` marks the results that rest on the usual range.
+    An optional `comparator`, such as `<`, makes the value a bound.
     """
     flag = pl.col("flag")
-    rows = rows.with_columns(result=pl.when(flag != "abnormal").then(flag).otherwise(against_range()))
+    rows = with_defaults(rows, comparator=pl.String)
+    rows = rows.with_columns(meanings_of("comparator", rows["comparator"]))
+    rows = rows.with_columns(result=pl.when(flag != "abnormal").then(flag).otherwise(_measured()))
     keys = ["system", "code", "name", "unit"]
     tests = rows.filter(pl.col("result").is_null()).select(keys).unique()
     limits = pl.DataFrame([_usual_range(*test) for test in tests.rows()], _LIMITS, orient="row")
+    # A bound that the source's own range leaves open is not for the usual range to settle.
+    rows = rows.with_columns(value=pl.when(against_range().is_null()).then("value"))
     rows = rows.drop("low", "high").join(tests.hstack(limits), keys, "left", nulls_equal=True)
     return rows.with_columns(
-        pl.col("result").fill_null(against_range()),
-        adults_only=pl.col("result").is_null() & against_range().is_not_null(),
+        pl.col("result").fill_null(_measured()),
+        adults_only=pl.col("result").is_null() & _measured().is_not_null(),
     )
 
 

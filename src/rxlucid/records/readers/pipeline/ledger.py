@@ -32,7 +32,7 @@ class Reason(StrEnum):
     IN_ERROR = "entered_in_error", "entered in error"
     REFUTED = "refuted", "refuted or ruled out"
     TENTATIVE = "tentative", "only a draft, plan or differential"
-    RESOLVED = "resolved", "an allergy that has resolved"
+    RESOLVED = "resolved", "an allergy, or a condition with no date, that has resolved"
     MODIFIED = "unknown_modifier", "has a modifierExtension, which may change its meaning"
     SUPERSEDED = "working_diagnosis", "an emergency diagnosis within a stay that has its own"
     REPEATED = "repeated", "the id is in another row too"
@@ -137,7 +137,7 @@ class ImportSummary:
         return fields | totals | details
 
     def save_beside(self, cohort_path: PathLike, written: Path) -> None:
-        """The digest of the `written` cohort ties the two files, since they cannot be replaced in one step."""
+        """The digest of the `written` cohort ties the two files, which cannot be replaced in one step."""
         saved = self.to_dict() | {_DIGEST: _digest(written)}
         with write_bytes(summary_path(cohort_path)) as stream:
             stream.write(orjson.dumps(saved, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))

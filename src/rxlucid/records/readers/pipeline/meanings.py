@@ -11,6 +11,8 @@ from rxlucid.records.readers.pipeline.terms import spellings
 _LONGEST_TEXT = 300  # Within what a patient file allows.
 _TAG = re.compile(r"[a-z][a-z0-9_-]{1,40}:\S")
 _NO_CODE = re.compile(r"-\d+(\.0+)?|\W*")  # Surveys mark a missing answer with a negative number.
+_LOST_ZEROS = re.compile(r"[1-9]\d?\.(0?[1-9]|[1-9]\d)")
+_DAGGER_OR_ASTERISK = re.compile(r"([A-Za-z]\d\d\.\d+) ?[†*+!]")
 _LOINC = re.compile(r"\d{1,6}-\d")
 _SNOMED_TAG = re.compile(r" \((disorder|finding|procedure|substance|organism|situation|product)\)$")
 
@@ -63,6 +65,10 @@ def clinical_code(
         return NOTHING
     # No ICD code has four digits before its dot, so 4019.0 went through a float.
     value = re.sub(r"^(\d{4,})\.0+$", r"\1", value)
+    if source is Source.DIAGNOSIS and system in (None, "icd9") and _LOST_ZEROS.fullmatch(value):
+        value = "0" * (3 - value.index(".")) + value  # 38.9 was 038.9, sepsis; 389 is deafness.
+    if (marked := _DAGGER_OR_ASTERISK.fullmatch(value)) and system in (None, "icd10"):
+        value = marked[1]
     code = parse_code(value, source, usual_icd)
     if system is None or (code.system and _TAG.match(value.lower())):
         system, value = code.system, code.value

@@ -26,6 +26,7 @@ class Options:
     without: Sequence[str] = ()  # Tables of MIMIC or OMOP to do without.
     columns: Mapping[str, Sequence[str]] = field(default_factory=dict)  # For a table: the names of each role.
     one_visit: bool = False
+    fill_down: bool | None = None  # None refuses a table that seems to need it.
     split_on: str | None = None
     id_system: str | None = None  # For FHIR: the identifier that becomes patient_id.
     carry_conditions: bool = True

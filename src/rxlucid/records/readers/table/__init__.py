@@ -7,14 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from rxlucid.core.errors import InputError
+from rxlucid.core.files import PathLike, file_kind
 from rxlucid.core.frames import open_tables, table_of_frame
-from rxlucid.core.tables import WORKBOOK_KINDS, column_key
+from rxlucid.core.tables import WORKBOOK_KINDS, column_key, listing
 from rxlucid.records.readers.pipeline.builder import Builder
 from rxlucid.records.readers.pipeline.folders import source_files
 from rxlucid.records.readers.pipeline.terms import spellings
 from rxlucid.records.readers.table.facts import add_facts
-from rxlucid.records.readers.table.layout import IGNORE, Layout
-from rxlucid.records.readers.table.visits import add_people, load
+from rxlucid.records.readers.table.layout import IGNORE, Layout, subject_of
+from rxlucid.records.readers.table.loading import load
+from rxlucid.records.readers.table.visits import add_people
 
 _KINDS = (".csv", ".tsv", ".parquet", *WORKBOOK_KINDS)
 
@@ -24,6 +26,15 @@ def read_table(sources: Sequence[Any], builder: Builder) -> None:
     builder.ledger.notes += [sheet.layout.explanation() for sheet in sheets]
     add_people(sheets, builder)
     add_facts(sheets, builder)
+
+
+def _files(source: PathLike) -> list[Path]:
+    """In a folder, a .txt file is a table only if its name says what of, and an empty file is none."""
+    files = source_files([source], (*_KINDS, ".txt"))
+    if not Path(source).is_dir():
+        return files
+    tables = [path for path in files if file_kind(path) != ".txt" or subject_of(path.name)]
+    return [path for path in tables if path.stat().st_size] or files
 
 
 def _layouts(sources: Sequence[Any], builder: Builder) -> list[Layout]:
@@ -40,7 +51,7 @@ def _layouts(sources: Sequence[Any], builder: Builder) -> list[Layout]:
             tables.append(table_of_frame(source, f"frame {number}"))
             optional.append(False)
             continue
-        found = [table for path in source_files([source], _KINDS) for table in open_tables(path, expect)]
+        found = [table for path in _files(source) for table in open_tables(path, expect)]
         tables += found
         optional += [len(found) > 1 or Path(source).is_dir()] * len(found)
     labels = [table.name for table in tables]
@@ -52,9 +63,7 @@ def _layouts(sources: Sequence[Any], builder: Builder) -> list[Layout]:
     present = {column_key(column): column for table in tables for column in table.header.columns}
     for name in own_names:
         if column_key(name) not in present:
-            cause = (
-                f"no table has the column {name!r}, only {', '.join(map(repr, list(present.values())[:60]))}"
-            )
+            cause = f"no table has the column {name!r}, only {listing(list(present.values()))}"
             raise InputError(cause, fix="Correct --column.")
     layouts = [Layout(table, named) for table in tables]
     usable = [layout for layout in layouts if layout.problem is None]

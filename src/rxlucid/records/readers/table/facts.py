@@ -9,7 +9,7 @@ import polars as pl
 
 from rxlucid.records.codes import Source, parse_code, usual_icd_version
 from rxlucid.records.readers.pipeline.builder import Builder
-from rxlucid.records.readers.pipeline.drug_mapping import DrugEntry, DrugMapper, drug_code, map_allergy
+from rxlucid.records.readers.pipeline.drug_mapping import NDC, DrugEntry, DrugMapper, drug_code, map_allergy
 from rxlucid.records.readers.pipeline.labs import RESULT_TYPE, judged, range_limits
 from rxlucid.records.readers.pipeline.ledger import Reason
 from rxlucid.records.readers.pipeline.meanings import Meaning, clinical_code, lab_code, system_named, tidy
@@ -18,14 +18,15 @@ from rxlucid.records.readers.pipeline.terms import meaning_of, meanings_of, miss
 from rxlucid.records.readers.pipeline.timeline import with_defaults
 from rxlucid.records.readers.table.cells import code_and_name, lab_and_flag, split_cell
 from rxlucid.records.readers.table.layout import FACT_KINDS, LAB_ROLES, MIXED, Slot
-from rxlucid.records.readers.table.visits import Sheet
+from rxlucid.records.readers.table.loading import Sheet
 
-_CARRIED = ["line", "patient_id", "visit_id", "time", "age", "drop", "status", "route", *LAB_ROLES]
+_CARRIED = ["line", "patient_id", "visit_id", "time", "age", "drop", "status", *LAB_ROLES]
+_LISTS = ("allergy", "active")
+_VALUE = r"^(?<comparator>[<>]=?|[≤≥])? ?(?<number>-?[\d.,]+)(?: ?(?<unit>%|[\p{L}]+/[\w./]+))?$"
 _CODING = ["system", "code", "name"]
 _DRUG = [*_CODING, "other_system", "other_code", "other_name", "route"]
 _PLURALS = {"diagnosis": "diagnoses", "procedure": "procedures", "drug": "drugs", "lab": "labs"}
 _PLURALS |= {"allergy": "allergies", "active": "active drugs"}
-_NDC = re.compile(r"\d{11}|\d{4,5}-\d{3,4}-\d\d?")
 
 
 class Facts(NamedTuple):
@@ -86,6 +87,11 @@ def _facts(sheet: Sheet, builder: Builder) -> Iterator[Facts]:
                 entries = entries.filter(
                     ~is_blank | (is_blank.all().over("line") & pl.col("line").is_first_distinct())
                 )
+            if kind in _LISTS and layout.kinds - {kind, MIXED}:
+                # The status is of the row's visit or order, whose cancelling does not end an allergy.
+                entries = entries.with_columns(
+                    drop=pl.when(pl.col("drop") == Reason.NOT_USED.value).then("drop")
+                )
             yield Facts(sheet, kind, entries)
 
 
@@ -95,20 +101,18 @@ def _entries(sheet: Sheet, rows: pl.DataFrame, slot: Slot, kind: str, options: O
     if kind in ("diagnosis", "procedure") and not codes:
         codes, names = names, ()
     stated = rows["system"].unique().drop_nulls()
-    system = pl.col("system").replace_strict(
-        {one: system_named(one.removesuffix(".0")) for one in stated}, default=None, return_dtype=pl.String
-    )
+    systems = {one: tag for one in stated if (tag := system_named(one.removesuffix(".0")))}
     cells = {name: pl.col(str(place)) for name, place in zip(("name", "other_name"), names, strict=False)}
     for prefix, place in zip(("", "other_"), codes, strict=False):
         cells[f"{prefix}code"] = pl.lit(layout.table.ids(rows, str(place), keep_point_zero=True))
-        cells[f"{prefix}system"] = system.fill_null(pl.lit(system_named(layout.columns[place]), pl.String))
-    rows = with_defaults(rows.select(*_CARRIED, **cells), **dict.fromkeys(_DRUG, pl.String)).select(
-        *_CARRIED, *_DRUG[:-1]
-    )
+        cells[f"{prefix}system"] = _system(systems, system_named(layout.columns[place]), kind)
+    if slot.route is not None:
+        cells["route"] = pl.col(str(slot.route))
+    rows = with_defaults(rows.select(*_CARRIED, **cells), **dict.fromkeys(_DRUG, pl.String))
+    rows = rows.select(*_CARRIED, *_DRUG)
 
     main = "name" if names and (not codes or kind not in ("diagnosis", "procedure")) else "code"
-    heading = layout.columns[(names if main == "name" else codes)[0]].strip().lower()
-    is_plural = bool(re.search(r"(?<!si)s$|list$", heading))
+    is_plural = layout.is_plural((names if main == "name" else codes)[0])
     markers = {*missing_markers(), *options.missing}
     # Where a row has a column for the drug's code, it is of one drug, whose name may hold commas.
     commas = not (main == "name" and codes)
@@ -116,7 +120,9 @@ def _entries(sheet: Sheet, rows: pl.DataFrame, slot: Slot, kind: str, options: O
     for text in rows[main].drop_nulls().unique():
         parts = split_cell(text, kind, is_plural=is_plural, commas=commas, split_on=options.split_on)
         if parts != [text]:
-            several[text] = [part for part in parts if part not in markers] or [None]
+            several[text] = [part for part in parts if part not in markers] or [
+                "none" if kind in _LISTS and text in ("[]", "{}") else None
+            ]
     if not several:
         return rows
     parts_of = pl.DataFrame(
@@ -134,6 +140,15 @@ def _entries(sheet: Sheet, rows: pl.DataFrame, slot: Slot, kind: str, options: O
             pl.coalesce("parts", pl.when(~pl.col(main).is_in(list(several))).then(main)).alias(main)
         )
         .drop("parts")
+    )
+
+
+def _system(stated: dict[str, str], heading: str | None, kind: str) -> pl.Expr:
+    """A row's `icd_version` is not that of the CPT code or the NDC beside it."""
+    takes_icd = kind in ("diagnosis", "procedure") and heading in (None, "icd9", "icd10")
+    fitting = {text: tag for text, tag in stated.items() if takes_icd or not tag.startswith("icd")}
+    return pl.col("system").replace_strict(
+        fitting, default=pl.lit(heading, pl.String), return_dtype=pl.String
     )
 
 
@@ -157,7 +172,7 @@ def _entry(*spelled: str | None) -> DrugEntry:
     for tag, value in ((system, tidy(code)), (other_system, tidy(other_code))):
         if value is None:
             continue
-        tag = tag or ("ndc" if _NDC.fullmatch(value) else parse_code(value, Source.MEDICATION).system)
+        tag = tag or ("ndc" if NDC.fullmatch(value) else parse_code(value, Source.MEDICATION).system)
         if (tag and re.search(r"\d", value) and " " not in value) or not re.search(r"[^\W\d]{3}", value):
             codes.append(drug_code(tag or "local", value.upper().rpartition(":")[2].strip()))
         else:
@@ -199,4 +214,18 @@ def _judged(facts: Facts) -> pl.DataFrame:
     low, high = range_limits(pl.col("range"))
     rows = rows.with_columns(pl.col("low").fill_null(low), pl.col("high").fill_null(high))
     flags = meanings_of("lab flag", rows["flag"]).cast(RESULT_TYPE)
-    return judged(rows.with_columns(flags, *(table.numbers(rows[key]) for key in ("value", "low", "high"))))
+    written = pl.col("value").str.extract_groups(_VALUE).struct
+    rows = rows.with_columns(
+        flags,
+        comparator=written["comparator"],
+        value=pl.coalesce(written["number"], "value"),
+        unit=pl.coalesce("unit", written["unit"]),
+    )
+    # A value and its limits are written alike, so all three tell whether a comma is a decimal point.
+    keys = ("value", "low", "high")
+    numbers = table.numbers(pl.concat(rows[key] for key in keys))
+    return judged(
+        rows.with_columns(
+            numbers.slice(place * len(rows), len(rows)).alias(key) for place, key in enumerate(keys)
+        )
+    )

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from rxlucid.core.errors import InputError
 from rxlucid.core.frames import TextTable
-from rxlucid.core.tables import column_key
+from rxlucid.core.tables import column_key, listing
 from rxlucid.records.readers.pipeline.folders import bare_name
-from rxlucid.records.readers.pipeline.terms import meaning_of, spellings
+from rxlucid.records.readers.pipeline.terms import meaning_of, missing_markers, spellings
 
 IGNORE = "ignore"
 MIXED = "mixed"  # A column says of each row what kind of fact it is.
@@ -25,8 +26,15 @@ _SEVERAL = (
     "procedure_code",
     "procedure_name",
     "drug_code",
+    "allergy",
+    "active",
 )
-_NUMBERED = (*_SEVERAL, "drug", "allergy", "active", "code")
+_NUMBERED = (*_SEVERAL, "drug", "route", "code")
+_OF_FACTS = (*_SEVERAL, "drug", "drug_name", "lab")
+_PLURAL = re.compile(r"(?<!si)s$|list$", re.IGNORECASE)
+_CLOCK = re.compile(r"(1899-12-3[01] )?\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?")  # Excel's has a day.
+_WORDS_ALONE = re.compile(r"\D{3,}")
+_NUMBER = re.compile(r"\d+")
 _ABOUT_A_PATIENT = re.compile(r"(pat|pt|person|subj)(?!.*name)")
 _ABOUT_A_DIAGNOSIS = re.compile(r"diag|dx|dgns|condition|problem|disease|comorb", re.IGNORECASE)
 _NUMBER_OR_REMARK = re.compile(r"[\s_#.-]*\d+\s*$|\s*[(\[].*[)\]]\s*$")
@@ -38,22 +46,24 @@ class Slot(NamedTuple):
     kind: str
     codes: tuple[int, ...]
     names: tuple[int, ...]
+    route: int | None = None
 
 
 class Layout:
     def __init__(self, table: TextTable, named: Mapping[str, Sequence[str]]) -> None:
         self.table, self.columns = table, table.header.columns
-        self.subject = _subject(table.name)
+        self.subject = subject_of(table.name)
         self.roles: dict[str, list[int]] = {}
         for role, names in named.items():
             if found := [place for place in map(table.find, names) if place is not None]:
                 self.roles[role] = found
+        self._named = set(self.roles)
         self._recognise()
         if "id" in self.roles and self.subject == "visit" and "patient" in self.roles:
             self.roles.setdefault("visit", self.roles["id"])
         elif "id" in self.roles and self._is_id_the_patients():
             self.roles.setdefault("patient", self.roles["id"])
-        self.slots = self._slots()
+        self.slots = self._with_routes(self._slots())
 
     def first(self, role: str) -> int | None:
         return self.roles.get(role, [None])[0]
@@ -67,12 +77,38 @@ class Layout:
 
     @property
     def seems_to_hold_facts(self) -> bool:
-        return self.subject in FACT_KINDS or (bool(self.slots) and self.has(*TIME_ROLES))
+        has_facts = self.subject in FACT_KINDS or (bool(self.slots) and self.has(*TIME_ROLES))
+        return (has_facts or self._may_be_of_allergies) and not self._is_of_relatives
+
+    @property
+    def _is_of_relatives(self) -> bool:
+        words = _words(_label(self.table.name))
+        names = [*words, *map(" ".join, pairwise(words))]
+        return self.kinds == {"diagnosis"} and any(meaning_of("relatives", name) for name in names)
+
+    @property
+    def _may_be_of_allergies(self) -> bool:
+        """Drugs with reactions, and nothing to say whether they were prescribed or are to be avoided."""
+        is_told = self.subject or self._named & {"drug", "drug_name", "drug_code"}
+        return self.kinds == {"drug"} and self.has("reaction") and not is_told
+
+    def is_plural(self, place: int) -> bool:
+        return bool(_PLURAL.search(self.columns[place].strip()))
 
     @property
     def problem(self) -> InputError | None:
         if not self.has("patient", "visit"):
             return self.lacks("the patient's id", "patient")
+        if self._is_of_relatives:
+            fix = "Leave it out, or rename it if they are the patients' own."
+            return self.table.error("by its name, it holds the illnesses of relatives", fix=fix)
+        if self._may_be_of_allergies:
+            name = self.columns[(*self.slots[0].names, *self.slots[0].codes)[0]]
+            return self.table.error(
+                f"{name!r} beside {self.columns[self.roles['reaction'][0]]!r} could hold allergies or orders",
+                self.table.header.header_line,
+                "Put allergies or prescriptions in the name of the file or sheet.",
+            )
         if self.slots:
             return None
         if self.subject in FACT_KINDS:
@@ -88,7 +124,7 @@ class Layout:
         return self.lacks("diagnoses, procedures or drugs", "diagnosis=NAME or --column drug")
 
     def lacks(self, what: str, role: str, otherwise: str = "") -> InputError:
-        cause = f"there is no column for {what} among {', '.join(map(repr, self.columns[:40]))}"
+        cause = f"there is no column for {what} among {listing(self.columns)}"
         return self.table.error(
             cause, self.table.header.header_line, f"Name it with --column {role}=NAME{otherwise}."
         )
@@ -96,12 +132,12 @@ class Layout:
     def wanted(self) -> dict[str, int]:
         """Each column that is read: by its role, or for a fact's columns by position."""
         roles = ["patient", "visit", "sex", "birth", "age", "status", "end"]
-        roles += ["date"] if self.has("date") else ["year", "month", "day"]
+        roles += ["date", "clock"] if self.has("date") else ["year", "month", "day"]
         roles += ["system"] * bool(self.slots) + ["kind"] * (MIXED in self.kinds)
-        roles += ["route"] * bool(self.kinds & {"drug", "active", MIXED})
         roles += LAB_ROLES if self.kinds & {"lab", MIXED} else ()
         wanted = {role: self.roles[role][0] for role in roles if role in self.roles}
-        return wanted | {str(place): place for slot in self.slots for place in (*slot.codes, *slot.names)}
+        places = (place for slot in self.slots for place in (*slot.codes, *slot.names, slot.route))
+        return wanted | {str(place): place for place in places if place is not None}
 
     def explanation(self) -> str:
         used = {place: role for role, place in self.wanted().items()}
@@ -110,6 +146,7 @@ class Layout:
             is_paired = (slot.codes and slot.names) or slot.kind == MIXED
             used |= dict.fromkeys(slot.codes, f"{kind} code" if is_paired else kind)
             used |= dict.fromkeys(slot.names, f"{kind} name" if is_paired else kind)
+        used |= {slot.route: "route" for slot in self.slots if slot.route is not None}
         read = ", ".join(f"{self.columns[place]!r} as {role}" for place, role in sorted(used.items()))
         unused = [repr(name) for place, name in enumerate(self.columns) if place not in used and name]
         return f"{self.table.name}: read {read}" + (f"; not used: {', '.join(unused)}." if unused else ".")
@@ -124,9 +161,15 @@ class Layout:
                     role = role.replace("diagnosis", "procedure")  # Such as icd_code.
                 if role not in self.roles:
                     candidates.setdefault(role, []).append((rank, place))
-        for role, ranked in candidates.items():
+        self._heed_contents(candidates)
+        for role, ranked in (item for item in candidates.items() if item[1]):
             best = min(ranked)[0]
-            places = [place for rank, place in ranked if role in _SEVERAL or rank == best]
+            # `medications` and `discharge_medications` are two lists, but `drug` and `drug_name` one drug.
+            places = [
+                place
+                for rank, place in ranked
+                if role in _SEVERAL or rank == best or (role == "drug" and self.is_plural(place))
+            ]
             if role not in _NUMBERED and len(places) > 1:
                 cause = (
                     f"both {self.columns[places[0]]!r} and {self.columns[places[1]]!r} could be the {role}"
@@ -137,6 +180,50 @@ class Layout:
             self.roles[role] = sorted(
                 places, key=lambda place: (len(self.columns[place]), self.columns[place])
             )
+
+    def _heed_contents(self, candidates: dict[str, list[tuple[int, int]]]) -> None:
+        """Some names have two uses: `surgery` may hold yes or no, `visit` its type, `time` only a clock."""
+        roles = (*_OF_FACTS, "visit", "date")
+        top = self.table.top([place for role in roles for _, place in candidates.get(role, ())])
+
+        def holds_only(place: int, pattern: re.Pattern[str]) -> bool:
+            def fits(texts: set[str]) -> bool:
+                return all(pattern.fullmatch(text.strip()) for text in texts - set(missing_markers()))
+
+            if not top[place] - set(missing_markers()) or not fits(top[place]):
+                return False
+            return fits(set(self.table.read({"cell": place})["cell"].drop_nulls().unique()))
+
+        def take(role: str, pattern: re.Pattern[str]) -> list[tuple[int, int]]:
+            taken = [one for one in candidates.get(role, ()) if holds_only(one[1], pattern)]
+            candidates[role] = sorted(set(candidates.get(role, ())).difference(taken))
+            return taken
+
+        yes_or_no = re.compile("|".join(map(re.escape, spellings("yes or no")["either"])), re.IGNORECASE)
+        for role in _OF_FACTS:
+            flags = take(role, yes_or_no)
+            if role in ("allergy", "active") and not candidates[role]:
+                candidates[role] = flags  # "No" is an answer, and "Yes" stays in sight as unchecked.
+        clocks = take("date", _CLOCK)
+        if clocks and "clock" not in self.roles:
+            candidates.setdefault("clock", clocks[:1])
+        if candidates["date"] or self.has("date"):
+            take("visit", _WORDS_ALONE)
+
+    def _with_routes(self, slots: list[Slot]) -> list[Slot]:
+        """A route is of one drug: the row's only one, or the one with its number."""
+        routes = self.roles.get("route", [])
+        owners = [slot for slot in slots if slot.kind in ("drug", MIXED)]
+        owners = owners or [slot for slot in slots if slot.kind == "active"]
+        numbered = {tuple(_NUMBER.findall(self.columns[place])): place for place in routes}
+
+        def route(slot: Slot) -> int | None:
+            if len(owners) == 1:
+                return self.first("route")
+            return numbered.get(tuple(_NUMBER.findall(self.columns[(*slot.names, *slot.codes)[0]])))
+
+        found = {slot: route(slot) for slot in owners}
+        return [slot._replace(route=found.get(slot)) for slot in slots]
 
     def _is_id_the_patients(self) -> bool:
         """A bare `id` may number the rows, so it is not trusted where another column could do."""
@@ -223,17 +310,29 @@ def _usual_role(name: str) -> tuple[str, int] | None:
     role, rank = _usual_names().get(column_key(stem), ("", 0))
     if role in _NUMBERED:
         return role, rank
+    if not role and (numbers := list(_NUMBER.finditer(name))):  # Such as `Medication 2 Name`.
+        found = _usual_names().get(column_key(name[: numbers[-1].start()] + name[numbers[-1].end() :]))
+        return found if found and found[0] in _NUMBERED else None
     is_other_unit = role == "age" and not re.search(r"\by", name[len(stem) :], re.IGNORECASE)
     return None if not role or name[-1].isdigit() or is_other_unit else (role, rank + len(_usual_names()))
 
 
-def _subject(name: str) -> str | None:
+def _label(name: str) -> str:
+    """The sheet's name, or the file's, with `PatientAllergies` as two words."""
+    name = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name)
+    return name.rpartition(" [")[2].rstrip("]") if name.endswith("]") else bare_name(name)
+
+
+def _words(label: str) -> list[str]:
+    return [word for word in re.findall(r"[^\W\d_]+", label.lower()) if word not in ("icd", "test")]
+
+
+def subject_of(name: str) -> str | None:
     """What a file's or sheet's name says that it holds, as `2024_lab_results.csv` does."""
-    label = name.rpartition(" [")[2].rstrip("]") if name.endswith("]") else bare_name(name)
-    if whole := meaning_of("kind", label):
+    if whole := meaning_of("kind", label := _label(name)):
         return whole
-    words = [word for word in re.findall(r"[^\W\d_]+", label.lower()) if word not in ("icd", "test")]
-    pairs = {meaning_of("kind", " ".join(words[place : place + 2])) for place in range(len(words) - 1)}
+    words = _words(label)
+    pairs = {meaning_of("kind", " ".join(pair)) for pair in pairwise(words)}
     kinds = ({meaning_of("kind", word) for word in words} | pairs) & set(FACT_KINDS)
     for lasting in ("allergy", "active"):
         if kinds == {lasting, "drug"}:

@@ -1,162 +1,21 @@
-"""Loading users' tables, and finding the patients and visits in them."""
+"""Finding the patients and visits in users' tables."""
 
-from dataclasses import dataclass, replace
-from datetime import datetime
+from dataclasses import replace
 
 import polars as pl
 
-from rxlucid.core.frames import TextTable
-from rxlucid.records.readers.patients import MAX_AGE
 from rxlucid.records.readers.pipeline.builder import Builder
-from rxlucid.records.readers.pipeline.ledger import Reason, because
-from rxlucid.records.readers.pipeline.options import Options, Period
-from rxlucid.records.readers.pipeline.terms import meanings_of, missing_markers, reasons_of, spellings
-from rxlucid.records.readers.pipeline.timeline import with_defaults
-from rxlucid.records.readers.table.layout import LAB_ROLES, MIXED, TIME_ROLES, Layout
+from rxlucid.records.readers.pipeline.terms import meanings_of
+from rxlucid.records.readers.table.layout import TIME_ROLES
+from rxlucid.records.readers.table.loading import Sheet
 
-_ROLES = (
-    "patient",
-    "visit",
-    "sex",
-    "birth",
-    "age",
-    "status",
-    "end",
-    "date",
-    "year",
-    "month",
-    "day",
-    "system",
-    "route",
-    *LAB_ROLES,
-)
 _IDS = ["patient_id", "visit_id"]
-_AGE = r"(?i)^[>≥]?=? ?(?<number>\d+(?:[.,]\d+)?(?:e[+-]?\d+)?) ?\+? ?(?<unit>[ymwd]?)[a-z/. ]*$"
-_SHORT_YEAR = r"^(\d\d?[-/.]\w+[-/.])(\d\d)( |$)"
-_IN_A_YEAR = {"": 1, "y": 1, "m": 12, "w": 52, "d": 365}
 _MOST_VISIT_NUMBER = 10_000  # Larger ids are not counters, and say nothing of the order.
 
 
-@dataclass(eq=False)
-class Sheet:
-    layout: Layout
-    rows: pl.DataFrame
-    precision: Period
-
-    @property
-    def has_visit_facts(self) -> bool:
-        return bool(self.layout.kinds - {"allergy", "active"})
-
-    @property
-    def lists_visits(self) -> bool:
-        """Whether a row is a visit, and not a patient or a single fact."""
-        layout = self.layout
-        if self.has_visit_facts:
-            return len(layout.kinds - {"allergy", "active"}) > 1 or layout.subject == "visit"
-        if layout.subject not in (None, "visit") or not layout.has("visit", *TIME_ROLES):
-            return False
-        return (
-            layout.subject == "visit" or layout.has("visit") or self.rows["patient_id"].is_duplicated().any()
-        )
-
-
-def load(layout: Layout, options: Options) -> Sheet:
-    table = layout.table
-    rows = table.read(layout.wanted())
-    markers = [*missing_markers(), *options.missing]
-    tests = {
-        str(place)
-        for slot in layout.slots
-        if slot.kind in ("lab", MIXED)
-        for place in slot.names + slot.codes
-    }
-    cells = []
-    for key in layout.wanted():
-        # As a lab test, NA is sodium.
-        nulls = ["", *(marker for marker in markers if key not in tests or marker != "NA")]
-        cells.append(
-            _by_distinct(rows[key], pl.first().str.normalize("NFKC").str.strip_chars().replace(nulls, None))
-        )
-    rows = with_defaults(rows.with_columns(cells), **dict.fromkeys(_ROLES, pl.String))
-    rows = rows.with_columns(reasons_of(rows["status"]))
-    is_total = (
-        pl.col("patient").str.to_lowercase().str.strip_chars(" :").is_in(spellings("totals row")["total"])
-    )
-    rows = rows.with_columns(because(is_total, Reason.NOT_USED))
-    rows = rows.with_columns(pl.when(~is_total.fill_null(False)).then(pl.col(_ROLES)))
-    rows = rows.with_columns(
-        table.ids(rows, key) for key in ("patient", "visit", "year", "month", "day", "date", "birth")
-    )
-    rows, precision = _with_date(layout, rows, options)
-    short = rows["date"].str.contains(_SHORT_YEAR).index_of(True)
-    if short is not None:
-        fix = "If the year comes last, say --date-order day-first or --date-order month-first."
-        raise table.error(f"the date {rows['date'][short]!r} has a two-digit year", rows["line"][short], fix)
-    times = [table.times(rows, key, options.date_order) for key in ("date", "end", "birth")]
-    rows = rows.with_columns(*times, _ages(table, rows)).rename(
-        {"patient": "patient_id", "visit": "visit_id", "date": "time"}
-    )
-    return Sheet(layout, rows.drop("year", "month", "day"), precision)
-
-
-def _with_date(layout: Layout, rows: pl.DataFrame, options: Options) -> tuple[pl.DataFrame, Period]:
-    """One column of dates as text, and whether they name days, months or years."""
-    if not layout.has("date"):
-        numbered = pl.concat_str("year", "month", "day", separator="-", ignore_nulls=True)
-        named = pl.concat_str("day", "month", "year", separator=" ", ignore_nulls=True)
-        date = pl.when(pl.col("month").str.contains(r"\D")).then(named).otherwise(numbered)
-        rows = rows.with_columns(
-            date=pl.when(pl.col("year").is_not_null()).then(date) if layout.has("year") else "month"
-        )
-    if options.date_order:  # With the order known the year is the last part, and no visit is in the future.
-        rows = rows.with_columns(
-            _by_distinct(rows[key], _with_century(pl.first())) for key in ("date", "end")
-        )
-    dates = rows["date"].drop_nulls().unique()
-    precision: Period = "day"
-    if len(dates) and dates.str.contains(r"^\d{4}$").all():
-        precision = "year"
-    elif len(dates) and dates.str.contains(r"^(\d{4}[-/.]\d\d?|(\d\d?|[A-Za-z]+)[-/. ]\d{4})$").all():
-        precision = "month"
-    spelled = (
-        pl.first()
-        .str.replace(r"^(\d\d?)[-/.](\d{4})$", "$2-$1")
-        .str.replace(r"^([A-Za-z]+[-/. ]\d{4})$", "1 $1")
-    )
-    return rows.with_columns(_by_distinct(rows["date"], spelled)), precision
-
-
-def _with_century(date: pl.Expr) -> pl.Expr:
-    is_past = date.str.extract(_SHORT_YEAR, 2).cast(pl.Int32) <= datetime.now().year % 100 + 1
-    return (
-        pl.when(is_past)
-        .then(date.str.replace(_SHORT_YEAR, "${1}20$2$3"))
-        .otherwise(date.str.replace(_SHORT_YEAR, "${1}19$2$3"))
-    )
-
-
-def _by_distinct(texts: pl.Series, change: pl.Expr) -> pl.Series:
-    distinct = texts.drop_nulls().unique()
-    changed = distinct.to_frame().select(change).to_series()
-    return texts if changed.equals(distinct) else texts.replace(distinct, changed)
-
-
-def _ages(table: TextTable, rows: pl.DataFrame) -> pl.Series:
-    """Years from `67`, `67 y`, `90+` or `18 months`. A negative number is a survey's mark for no answer."""
-    texts = rows["age"]
-    if texts.null_count() == len(texts):
-        return texts.cast(pl.Float32)
-    parts = texts.str.extract_groups(_AGE).struct.unnest()
-    number = parts["number"].str.replace(",", ".").cast(pl.Float32)
-    years = number / parts["unit"].str.to_lowercase().replace_strict(_IN_A_YEAR, return_dtype=pl.Float32)
-    is_blank = texts.is_null() | texts.str.contains(r"(?i)^(-[\d.]*|\?|unknown)$")
-    if (odd := (is_blank | (years <= MAX_AGE).fill_null(False)).index_of(False)) is not None:
-        fix = f"Give years from 0 to {MAX_AGE}, or use --missing or --column ignore=NAME."
-        raise table.error(f"the age is {texts[odd][:60]!r}", rows["line"][odd], fix)
-    return years.round(2).alias("age")
-
-
 def add_people(sheets: list[Sheet], builder: Builder) -> None:
+    for key in _IDS:
+        _spell_alike(sheets, key, builder)
     _find_patients_by_visit(sheets)
     clinical = [sheet for sheet in sheets if sheet.has_visit_facts or sheet.lists_visits]
     _settle_grouping(clinical, builder)
@@ -179,6 +38,27 @@ def add_people(sheets: list[Sheet], builder: Builder) -> None:
         if not sheet.layout.slots:
             builder.count_by_patient(sheet.layout.table.name, sheet.rows.select("patient_id", "drop"))
     _check_ids_meet(sheets, builder)
+
+
+def _spell_alike(sheets: list[Sheet], key: str, builder: Builder) -> None:
+    """007 in one table is 7 in another that went through a spreadsheet, unless a table tells them apart."""
+    if len(sheets) < 2:
+        return
+    plain = pl.col(key).str.to_uppercase().str.strip_chars_start("0")
+    ids = [sheet.rows.select(key).drop_nulls().unique().with_columns(plain=plain) for sheet in sheets]
+    spellings = pl.concat(ids).unique().filter(pl.col("plain").is_duplicated())
+    if spellings.is_empty() or any(one["plain"].is_duplicated().any() for one in ids):
+        return
+    spellings = spellings.sort(-pl.col(key).str.len_chars().cast(pl.Int64), key)
+    others = spellings.with_columns(fullest=pl.first(key).over("plain")).filter(
+        pl.col(key) != pl.col("fullest")
+    )
+    for sheet in sheets:
+        sheet.rows = sheet.rows.with_columns(pl.col(key).replace(others[key], others["fullest"]))
+    builder.ledger.notes.append(
+        f"Ids that differ between tables only in leading zeros or letter case, such as {others[key][0]!r} "
+        f"and {others['fullest'][0]!r}, were taken as one: {len(others):,}."
+    )
 
 
 def _find_patients_by_visit(sheets: list[Sheet]) -> None:
@@ -221,8 +101,8 @@ def _visits(sheets: list[Sheet]) -> pl.DataFrame:
         is_visit = pl.col("visit_id").is_not_null() | (pl.col("time").is_not_null() & sheet.lists_visits)
         end = pl.col("end") if sheet.lists_visits else pl.col("time")
         parts.append(
-            sheet.rows.filter(is_visit, pl.col("drop").is_null()).select(
-                *_IDS, "time", "age", day=day, end=end, rank=rank
+            sheet.rows.filter(is_visit, pl.col("drop").is_null() | (rank == 0)).select(
+                *_IDS, "time", "age", day=day, end=end, rank=rank, stands=pl.col("drop").is_null()
             )
         )
     rows = pl.concat(parts).drop_nulls("patient_id")
@@ -230,7 +110,9 @@ def _visits(sheets: list[Sheet]) -> pl.DataFrame:
         start=pl.coalesce(pl.col("time").filter(rank=level).min() for level in range(3)),
         end=pl.max("end"),
         age=pl.min("age"),
+        stands=pl.any("stands"),
     )
+    visits = visits.filter("stands")  # A cancelled visit that other rows cite still gives them their date.
     number = visits["visit_id"].str.extract(r"^\D*(\d+)$").cast(pl.Int64, strict=False)
     is_counter = not number.has_nulls() and (number <= _MOST_VISIT_NUMBER).all()
     return visits.sort(pl.lit(number), maintain_order=True) if is_counter else visits
