@@ -45,6 +45,7 @@ def test_the_drug_fills_in(source, drug, label):
         ("take 1 capsule by mouth daily", "Spiriva HandiHaler 18 mcg capsule", "drug_mismatch"),
         ("10 units by mouth qhs", "Lantus", "drug_mismatch"),
         ("1 tab mwf", "methotrexate", "weekly_drug"),
+        ("5 tabs on days 1, 2 and 4", "methotrexate", "weekly_drug"),
         ("1 tab prn", "methotrexate", "weekly_drug"),
         ("2 tabs today then 2 tabs tomorrow", "methotrexate", "weekly_drug"),
         ("1 tab every morning", "Fosamax", "weekly_drug"),

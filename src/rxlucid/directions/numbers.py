@@ -23,6 +23,8 @@ def figure_term(word: str) -> Term:
         return Term("NUMBER", Number(value, value), number_text(value) if value < 1 or "." in word else word)
     if re.fullmatch(r"\d+,\d+", word):
         return Term("AMBIGUOUS", "a decimal comma, or two numbers", word)
+    if re.fullmatch(r"(0?[1-9]|1[0-2])/20[2-9]\d", word):
+        return Term("DATE", None, word)
     if match := re.fullmatch(r"([1-9]\d*)/([1-9]\d*)", word):
         top, bottom = int(match[1]), int(match[2])
         if bottom in _UK_SPANS:

@@ -278,6 +278,15 @@ def _made_up_of(terms: Terms) -> Meaning:
     )
 
 
+@rule("NUMBER COUNT open NUMBER DRUG COUNT? (plus|and|with) NUMBER DRUG COUNT? close", doses=True)
+def _of_two_kinds(terms: Terms) -> list[Meaning]:
+    """3 tablets (2 nirmatrelvir + 1 ritonavir)."""
+    dose, one, other = amounts_in(terms)
+    if not dose.min == dose.max == one.max + other.max:
+        raise DoubtError("is not what the parts add up to", Cause.CONFLICT)
+    return [(Role.DOSE, Dose(dose)), (Role.HOW, wording(terms[2:]))]
+
+
 @rule("NUMBER UNIT (per|slash|for <EVERY>|per <EVERY>) NUMBER UNIT of? NOUN", dosed=False, doses=True)
 def _by_carbohydrate(terms: Terms) -> Meaning:
     """1 unit per 10 g of carbs: the meal fixes the dose."""

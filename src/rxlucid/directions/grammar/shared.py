@@ -83,6 +83,8 @@ def wording(terms: Iterable[Term]) -> str:
             words.append("x" if has(terms[place + 1 : place + 2], "UNIT") else ",")
         if number and term.kind in ("UNIT", "COUNT", "dose"):
             words.append(unit_table()[term.value].plural if number.max > 1 else term.value)
+        elif number and term.kind == "REFILL":
+            words.append("refill" if number.max == 1 else "refills")
         elif term.kind in ("PERIOD", "d"):
             words.append(
                 term.value if one else term.text if term.text.endswith(term.value) else f"{term.value}s"
