@@ -56,6 +56,11 @@ def _importing(format, usual=5000):
     )
 
 
+def _by_rules(*about):
+    command = "sig --file {input} --json"
+    return Feature(*about, command, lambda job: rxlucid.simplify(job.input), "/v1/sig", batch=20_000)
+
+
 def _corpus(job):
     translator = _api("translator")
     translator.write_pairs(f"{job.output}.jsonl", translator.generate(job.count, seed=job.seed))
@@ -68,7 +73,9 @@ def _add_pairs(job):
 PATIENTS, PAIRS = "patients.jsonl", "pairs.jsonl"
 FEATURES = (
     Feature(
-        *("simulate", "patients", 5000),
+        "simulate",
+        "patients",
+        5000,
         command="simulate --patients {count} --seed {seed} -o {output}.jsonl",
         python=lambda job: rxlucid.write_cohort(
             rxlucid.simulate(job.count, seed=job.seed), f"{job.output}.jsonl"
@@ -80,81 +87,104 @@ FEATURES = (
         "describe", "patients", 5000, PATIENTS, "describe {input}", lambda job: rxlucid.describe(job.input)
     ),
     Feature(
-        *("export meds", "patients", 5000, PATIENTS),
+        "export meds",
+        "patients",
+        5000,
+        PATIENTS,
         command="export meds {input} -o {output}",
         python=lambda job: rxlucid.export_meds(job.input, job.output),
     ),
     Feature(
-        *("train", "patients", 5000, PATIENTS),
+        "train",
+        "patients",
+        5000,
+        PATIENTS,
         command="train {input} -o {output}",
         python=lambda job: rxlucid.train(job.input, job.output),
         least=60,
     ),
     Feature(
-        *("evaluate", "patients", 5000, PATIENTS),
+        "evaluate",
+        "patients",
+        5000,
+        PATIENTS,
         command="evaluate {model} {input}",
         python=lambda job: rxlucid.evaluate(_recommender(job.model), job.input),
     ),
     Feature(
-        *("recommend", "patients", 5000, "today.jsonl"),
+        "recommend",
+        "patients",
+        5000,
+        "today.jsonl",
         command="recommend {model} {input} --json",
         python=lambda job: _recommender(job.model).recommend(job.input),
         route="/v1/recommend",
     ),
     Feature(
-        *("compare (2 models, 1 seed)", "patients", 1000, PATIENTS),
+        "compare (2 models, 1 seed)",
+        "patients",
+        1000,
+        PATIENTS,
         command="compare {input} -o {output} --models lucid,repeat --seeds 1",
         python=lambda job: rxlucid.compare(job.input, job.output, models=["lucid", "repeat"], seeds=1),
         least=60,
     ),
     Feature(
-        *("check", "lists of ten", 1000, "lists.jsonl"),
+        "check",
+        "lists of ten",
+        1000,
+        "lists.jsonl",
         command="check --file {input} --json",
         python=lambda job: list(_api("check").check_file(job.input)),
         route="/v1/check",
     ),
     Feature(
-        *("knowledge add", "pairs", 10_000, "interactions.csv"),
+        "knowledge add",
+        "pairs",
+        10_000,
+        "interactions.csv",
         command="knowledge add pairs {input} --name site",
         python=_add_pairs,
     ),
+    _by_rules("sig", "directions", 3000, "orders.jsonl"),
+    _by_rules("sig --verify", "labels", 1000, "typed.jsonl"),
     Feature(
-        *("sig", "directions", 3000, "orders.jsonl"),
-        command="sig --file {input} --json",
-        python=lambda job: rxlucid.simplify(job.input),
-        route="/v1/sig",
-        batch=20_000,
-    ),
-    Feature(
-        *("sig --engine model", "directions", 500, "orders.jsonl"),
+        "sig --engine model",
+        "directions",
+        500,
+        "orders.jsonl",
         command="sig --file {input} --engine model --json",
         python=lambda job: rxlucid.simplify(job.input, engine="model"),
     ),
     Feature(
-        *("sig --verify", "labels", 1000, "typed.jsonl"),
-        command="sig --file {input} --json",
-        python=lambda job: rxlucid.simplify(job.input),
-        route="/v1/sig",
-        batch=20_000,
-    ),
-    Feature(
-        *("translator corpus", "pairs", 1000),
+        "translator corpus",
+        "pairs",
+        1000,
         command="translator corpus --pairs {count} --seed {seed} -o {output}.jsonl",
         python=_corpus,
     ),
     Feature(
-        *("translator train (1 epoch)", "pairs", 500, PAIRS),
+        "translator train (1 epoch)",
+        "pairs",
+        500,
+        PAIRS,
         command="translator train {input} -o {output} --epochs 1",
         python=lambda job: _api("translator").train(job.input, job.output, epochs=1),
         least=100,
     ),
     Feature(
-        *("translator evaluate", "pairs", 100, PAIRS),
+        "translator evaluate",
+        "pairs",
+        100,
+        PAIRS,
         command="translator evaluate shipped {input} --split all",
         python=lambda job: _api("translator").evaluate(None, job.input, split="all"),
     ),
     Feature(
-        *("translator compare (1 model, 1 epoch)", "pairs", 200, PAIRS),
+        "translator compare (1 model, 1 epoch)",
+        "pairs",
+        200,
+        PAIRS,
         command="translator compare {input} -o {output} "
         "--models lstm --embeddings domain --seeds 1 --epochs 1",
         python=lambda job: _api("translator").compare(

@@ -1,6 +1,6 @@
 """Generated inputs, which stay in the work folder for the next run."""
 
-import shutil
+import tempfile
 import threading
 from pathlib import Path
 
@@ -13,11 +13,9 @@ def cached(path, write, *arguments):
     """If nothing is at `path`, `write(path, *arguments)` makes it, whole or not at all."""
     with _one_at_a_time:
         if not path.exists():
-            unfinished = path.parent / "unfinished" / path.name
-            shutil.rmtree(unfinished.parent, ignore_errors=True)
-            unfinished.parent.mkdir(parents=True)
-            apart(write, unfinished, *arguments)
-            unfinished.rename(path)
+            with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+                apart(write, Path(folder, path.name), *arguments)
+                Path(folder, path.name).rename(path)
     return path
 
 

@@ -4,6 +4,8 @@
 - Python is a call in a process that has made one small call before, on another input.
 - HTTP is one client on loopback. CPU time and memory are the server's, whose model is loaded.
 - The baseline is Polars reading the same input, in a process that has imported it.
+
+`compare` resets the process's peak memory for each model, so its peak is from the last one on.
 """
 
 import http.client
