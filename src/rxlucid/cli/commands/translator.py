@@ -5,7 +5,13 @@ from typing import Annotated
 
 import typer
 
-from rxlucid.cli.model_options import ThreadsOption, limit_threads, training_progress
+from rxlucid.cli.model_options import (
+    CompileFlag,
+    MixedPrecisionFlag,
+    ThreadsOption,
+    limit_threads,
+    training_progress,
+)
 from rxlucid.cli.output import JsonFlag, note, print_json
 
 commands = typer.Typer(
@@ -86,6 +92,8 @@ def train(
     threads: ThreadsOption = None,
     seed: Seed = 0,
     device: Device = "cpu",
+    mixed_precision: MixedPrecisionFlag = False,
+    compiled: CompileFlag = False,
     json: JsonFlag = False,
 ) -> None:
     """Train a translator. After a kill, the same command goes on where it was.
@@ -104,6 +112,8 @@ def train(
             normalise=normalise,
             device=device,
             threads=threads,
+            mixed_precision=mixed_precision,
+            compiled=compiled,
             watch=watch,
             model=model,
             embeddings=embeddings,
