@@ -144,6 +144,7 @@ class Step:
     conditions: tuple[str, ...] = ()
     only: tuple[str, ...] = ()  # The parts that the word "only" restricts.
     notes: tuple[str, ...] = ()
+    reason_last: bool = False  # The conditions finish the length, so the reason comes after them.
     daily_total: Amount | None = None  # "1 to 3 sachets a day in divided doses", which fixes no one dose.
     apart: bool = False  # Its reason and conditions are its own, and not those of the step beside it.
 

@@ -199,10 +199,12 @@ def _clause(step: Step, with_place: bool = True, with_length: bool = True) -> st
     if step.duration and with_length:
         alone = step.duration == SINGLE_DOSE and not (step.frequency or step.slots or step.weekdays)
         parts["duration"] = "as a single dose" if alone else duration_text(step.duration)
-    if step.reason and not step.as_needed:
+    if step.reason and not (step.as_needed or step.reason_last):
         parts["reason"] = step.reason
     if step.conditions:
         parts["conditions"] = " ".join(step.conditions)
+        if step.reason and step.reason_last:
+            parts["reason"] = step.reason
     for name in step.only:
         _restrict(parts, name)
     text = " ".join(filter(None, parts.values()))

@@ -66,7 +66,7 @@ def on_reason(draft: Draft, phrase: Phrase) -> None:
     elif step.reason or draft.in_tail or (draft.link in WORDED_LINKS and draft.last):
         draft.add_condition(draft.linked(text))
     else:
-        step.reason = text
+        step.reason, step.reason_last = text, bool(step.duration and step.conditions and not step.as_needed)
 
 
 def on_condition(draft: Draft, phrase: Phrase) -> None:

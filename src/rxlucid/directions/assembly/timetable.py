@@ -27,6 +27,7 @@ _SAME_TIME = {frozenset(pair) for pair in (("night", "bedtime"),)}
 _NEAR_TIME = {
     frozenset(pair) for pair in (("evening", "night"), ("evening", "bedtime"), ("noon", "afternoon"))
 }
+_MEALTIMES = ("morning", "noon", "afternoon", "evening")
 _JOINED = (Role.AND, Role.ALSO)
 
 
@@ -50,6 +51,8 @@ class _Occasions:
 
     def add(self, link: Role | None, moment: Moment) -> str | None:
         texts, last = self.texts, self.last
+        if last and last.nature == "meals" and link is None and moment.slot in _MEALTIMES:
+            last = None  # "With meals in the morning and evening" names the meals.
         names_occasion = (
             bool(moment.slot) or moment.nature == "meals" or (moment.nature == "event" and link in _JOINED)
         )

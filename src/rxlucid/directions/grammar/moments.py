@@ -102,7 +102,7 @@ def _with_tea(terms: Terms) -> Meaning:
     (of the PERIOD | (?<=SIDE FOOD) <EVERY> PERIOD
     | (?<=FOOD|MEALS) comma? or <OFFSET> REL (?= <END>|for NUMBER|x|PRN)
     | (?<=MEAL|MEALS|FOOD) WORD (?=NOUN) NOUN
-    | (?<=FOOD|MEAL|MEALS) (or|and) all? (other (NOUN|COUNT)|NOUN <END>)
+    | (?<=FOOD|MEAL|MEALS) (or|and) all? (other (NOUN|COUNT)|NOUN (?= <END>|for|to PURPOSE|PRN))
     | (?<=FOOD) comma? (VERB|DRINK) comma? (or|and) all? other (NOUN|COUNT))?"""
 )
 def _around_meal(terms: Terms) -> Meaning | list[Meaning]:
