@@ -3,6 +3,7 @@ import pytest
 from rxlucid.core.errors import InputError
 from rxlucid.drugs import store
 from rxlucid.drugs.names import resolve
+from rxlucid.drugs.screen import Screen
 
 
 @pytest.fixture(autouse=True)
@@ -94,3 +95,12 @@ def test_a_broken_link_is_reported_and_not_passed_over(knowledge):
     (knowledge / "lost.sqlite").symlink_to(knowledge / "nowhere")
     with pytest.raises(InputError, match="cannot be opened"):
         store.tables()
+
+
+def test_a_row_that_was_added_before_its_name_was_known_still_applies():
+    row = [3, "Listed.", ""]
+    store.save(
+        "pairs", "old", "1", [("name:vanrafia", {"cetirizine": row}), ("cetirizine", {"name:vanrafia": row})]
+    )
+    (alert,) = Screen().check(["atrasentan", "cetirizine"]).alerts
+    assert (alert.severity, alert.effect) == ("major", "Listed.")

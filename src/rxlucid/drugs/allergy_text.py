@@ -20,7 +20,7 @@ Words = tuple[str, ...]
 Meaning = TypeVar("Meaning")
 
 _CODE = re.compile(r"\s*(atc|rxnorm|rxcui|ndc|omop|snomed)\s*:\s*[\w*-]+\s*", re.IGNORECASE)
-_CLAUSE_END = re.compile(r"([/&+]|\b(?:and|or)\b)|[,;:|()\[\]\n]|\s-+\s|\.\s|\b(?:but|except)\b")
+_CLAUSE_END = re.compile(r"\b(and|or)\b|[,;:/&+|()\[\]\n]|\s-+\s|\.\s|\b(?:but|except)\b")
 _YEAR_OR_AGE = re.compile(r"(?:19|20)?\d\ds?|\d")
 _WORD = re.compile(r"[^\W_]+(?:\.\d+)?")
 
@@ -79,6 +79,11 @@ def read_allergy(text: str) -> Allergy:
 def class_named(text: str) -> str | None:
     """The class of the safety tables that has just this name."""
     return _class_names().get(_stems(_words(text)))
+
+
+def substance_names() -> list[str]:
+    """The foods, pollens and the like that are understood as allergens."""
+    return sorted({name for role, name in _phrases().values() if role == "substance"})
 
 
 def _read_clauses(text: str, reading: _Reading) -> None:

@@ -18,7 +18,9 @@ def drugs_in(entry: Drug) -> list[Drug]:
     texts = (_LIST_MARK if _is_one_product(entry) else _JOINER).split(entry.input)
     if len(texts) == 1:
         return _taken_apart(entry)
-    pieces = [_with_shared_route(one, entry) for one in map(identify, texts) if one.kind is DrugKind.DRUG]
+    route = entry.route if _is_one_product(entry) else None  # "Neomycin, dexamethasone eye drops".
+    pieces = [one for text in texts if (one := identify(text)).kind is DrugKind.DRUG]
+    pieces = [one if one.route or not route else identify(one.input, route) for one in pieces]
     named = [set(piece.ingredients) for piece in pieces]
     whole = set(entry.ingredients)
     if whole in named or set().union(*named) != whole:
@@ -28,14 +30,6 @@ def drugs_in(entry: Drug) -> list[Drug]:
 
 def _is_one_product(drug: Drug) -> bool:
     return len(drug.ingredients) == 1 or drug.ingredients in catalog.combinations()
-
-
-def _with_shared_route(piece: Drug, entry: Drug) -> Drug:
-    """In `ketoconazole and hydrocortisone cream` both are creams, but there is no warfarin cream."""
-    if piece.route or not entry.route or any(map(str.isdigit, piece.input)):
-        return piece
-    shared = identify(piece.input, entry.route)
-    return shared if shared.atc else piece
 
 
 def _taken_apart(drug: Drug) -> list[Drug]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from rxlucid.core.forms import Product
-from rxlucid.core.routes import Route
+from rxlucid.core.routes import Route, route_table
 from rxlucid.drugs import atc, catalog, classes, routing
 from rxlucid.drugs.drug import Drug, DrugKind
 from rxlucid.drugs.lexicon import Mention, table_key, terms
@@ -129,17 +129,29 @@ def _drug(unknown: Drug, reading: Reading, drugs: list[Mention], given: Route | 
     of_brand = next((one.term.route for one in drugs if one.term.route), None)
     drug = replace(unknown, kind=DrugKind.DRUG, ingredients=names, leftover=leftover)
     drug = routing.with_route(drug, reading.product, given, of_brand, entries)
-    if (
-        drug.route
-        and drug.route in routing.SURFACES
-        and not drug.atc
-        and all(one.term.is_brand for one in drugs)
-    ):
-        # Claritin Eye holds no loratadine: a brand in a form that its drug does not have is another product.
-        return replace(drug, leftover=(*leftover, drug.route.value))
+    if drug.route and drug.route in routing.SURFACES and not drug.atc:
+        if all(one.term.is_brand for one in drugs):
+            # Claritin Eye holds no loratadine: a brand in a form that its drug lacks is another product.
+            return replace(drug, leftover=(*leftover, drug.route.value))
+        if not (given or of_brand or _insists_on(drug.route, drug, reading.product)):
+            drug = routing.with_route(replace(drug, form=None), _NOTHING_STATED, None, None, entries)
     if not leftover and _is_flush(names, reading):
         return replace(drug, kind=DrugKind.NOT_A_DRUG, route=Route.IRRIGATION, atc=(), label="flush")
     return drug
+
+
+def _insists_on(route: Route, drug: Drug, product: Product) -> bool:
+    """Whether a drug that is only known for the whole body is meant locally: not `digoxin in jelly`."""
+    text = drug.input.lower()
+    has_local_use = any(
+        not codes or any(code.local for code in codes)
+        for codes in (catalog.ingredients()[name].codes for name in drug.ingredients)
+    )
+    in_percent = any(one.unit == "%" or one.per_unit == "g" for one in product.strengths)
+    spellings = [*route_table()[route].spellings, *(f"{name} {product.form}" for name in drug.ingredients)]
+    is_spelt_out = any(spelling in text for spelling in spellings)
+    names_form_too = product.route_stated and product.form in ("drops", "ointment")
+    return has_local_use or in_percent or is_spelt_out or names_form_too
 
 
 def _is_flush(names: tuple[str, ...], reading: Reading) -> bool:

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from rxlucid.core.knowledge import listed
 from rxlucid.core.routes import Route
 from rxlucid.drugs import atc, catalog, routing, rules
 from rxlucid.drugs.alerts import CheckedDrug, Status, Unchecked, with_near
 from rxlucid.drugs.drug import Drug, DrugKind
 from rxlucid.drugs.duplicates import duplicate_keys
 from rxlucid.drugs.entries import drugs_in
-from rxlucid.drugs.lexicon import name_key
+from rxlucid.drugs.lexicon import name_key, table_key
 from rxlucid.drugs.properties import UNABSORBED, Exposure, classes_among, exposure
 
 ATC_KEY, CLASS_KEY, NAME_KEY = "atc:", "class:", "name:"
@@ -140,7 +141,7 @@ def _members(drug: Drug, keyed: bool) -> list[Part]:
 
 def _keyed(one: Exposure, further: set[str]) -> Part:
     classes = (CLASS_KEY + name for name in classes_among(one.terms))
-    return Part(one, frozenset({_own_key(one), *classes, *further}))
+    return Part(one, frozenset({_own_key(one), *_spelling_keys(one), *classes, *further}))
 
 
 def _own_key(one: Exposure) -> str:
@@ -148,6 +149,14 @@ def _own_key(one: Exposure) -> str:
         return one.key
     _, at, route = one.key.partition("@")
     return f"{NAME_KEY}{name_key(one.ingredient)}{at}{route}"
+
+
+def _spelling_keys(one: Exposure) -> list[str]:
+    """A table that was added before our tables knew a name keeps its rows under that name's text."""
+    entry = catalog.ingredients().get(one.ingredient)
+    spellings = (one.ingredient, *listed(entry.other_names), *listed(entry.brands)) if entry else ()
+    _, at, route = one.key.partition("@")
+    return [f"{NAME_KEY}{table_key(spelling)}{at}{route}" for spelling in spellings]
 
 
 def _product_key(exposures: Iterable[Exposure]) -> str:
