@@ -127,6 +127,8 @@ def test_the_grid_tells_an_alert_from_none_and_from_not_checked(visit):
     expect(page.locator("#check-alerts .major summary")).to_be_focused()
     page.get_by_label("Remove ibuprofen").click()
     expect(page.locator("#check-alerts")).to_contain_text("No alerts among what could be checked")
+    enter(page, "Add a drug to check", "sildenafil, Imdur")
+    expect(page.locator(".grid tr").last.locator("td").nth(3)).to_have_text("Contra")
 
 
 def test_the_label_follows_the_typing_and_only_a_sound_one_prints(visit):

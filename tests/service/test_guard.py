@@ -8,7 +8,8 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from rxlucid import InputError
-from rxlucid.service import limits, rest
+from rxlucid.drugs.screen import Screen
+from rxlucid.service import limits
 from rxlucid.service.settings import Settings
 from rxlucid.service.trust import Trust, read_issuers
 from tests.service.fhir import draft, signing
@@ -158,11 +159,11 @@ def test_a_large_body_is_refused_whether_or_not_its_length_is_declared(client):
 
 
 def test_logs_hold_nothing_of_a_patient_even_on_a_failure(client_with, caplog, monkeypatch):
-    def fail(drugs, *_, **__):
+    def fail(_, drugs, allergies):
         raise KeyError(drugs)
 
     client = client_with(access_log=True)
-    monkeypatch.setattr(rest, "check_list", fail)
+    monkeypatch.setattr(Screen, "check", fail)
     with caplog.at_level(logging.INFO, "rxlucid.service"):
         response = client.post("/v1/check", json={"medications": ["Secret"]})
         client.get("/Secret?name=Secret")

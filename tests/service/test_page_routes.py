@@ -22,7 +22,7 @@ ORDERS = "Ward 4\nrx;Drug;SIG\n007;lisinopril;1 tab po qd bid\n=1+1;;2 puffs bid
         ("diagnosis", "fib atrial", "I48.91"),
         ("procedure", "0djd8zz", "0DJD8ZZ"),
         ("medication", "couma", "Coumadin"),
-        ("allergy", "penicil", "penicillins"),
+        ("allergy", "penicil", "penicillin"),
         ("diagnosis", "(.*", None),
     ],
 )
@@ -105,3 +105,14 @@ def test_a_workbook_is_measured_before_it_is_read(client, far_cell, status):
 def test_the_coloured_pieces_are_the_whole_source(words):
     for source in ("".join(words), " ".join(words)):
         assert "".join(piece.text for piece in _pieces(source, "us")) == source
+
+
+def test_a_brand_is_offered_as_it_is_spelt(client):
+    found = client.post("/v1/codes", json={"kind": "medication", "text": "timoptic"}).json()
+    assert found[0]["code"] == "Timoptic"
+
+
+@pytest.mark.parametrize(("text", "first"), [("sulfa", "sulfa"), ("PCN", "pcn"), ("latex", "latex")])
+def test_an_allergy_is_found_by_the_word_that_charts_use(client, text, first):
+    found = client.post("/v1/codes", json={"kind": "allergy", "text": text}).json()
+    assert found[0]["code"].lower() == first

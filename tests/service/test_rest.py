@@ -138,3 +138,9 @@ def test_every_documented_example_is_answered_and_deep_nesting_is_not(client):
     for path, example in bodies.items():
         assert client.post(path, json=example).status_code == 200, path
         assert client.post(path, content=b'{"text":' + b"[" * 5000 + b"]" * 5000 + b"}").status_code == 422
+
+
+def test_a_misspelt_key_is_named_and_a_severity_may_be_in_any_case(client):
+    assert client.post("/v1/check", json={"drugs": []}).json()["error"].startswith("drugs is not a known key")
+    found = client.post("/v1/check?min_severity=Major", json={"medications": ["ibuprofen", "lisinopril"]})
+    assert found.json()["below_min_severity"] == 1

@@ -9,6 +9,8 @@ import polars as pl
 
 from rxlucid.core.knowledge import listed, read_rows
 from rxlucid.drugs import catalog
+from rxlucid.drugs.allergy_text import substance_names
+from rxlucid.drugs.properties import drug_classes
 from rxlucid.recommend.vocabulary import Vocabulary
 from rxlucid.records.code_names import ICD_TITLES
 from rxlucid.records.codes import Code, Source
@@ -85,10 +87,13 @@ class CodeSearch:
         for entry in (*catalog.ingredients().values(), *catalog.combinations().values()):
             name = " / ".join(entry.ingredients)
             for spelling in (name, *listed(entry.brands), *listed(entry.other_names)):
-                rows.append((spelling, name, name in drugs))
+                rows.append((spelling.partition("@")[0], name, name in drugs))
         if with_classes:
             classes = read_rows(catalog.DRUG_DATA / "class_words.tsv")
             rows += [(row["class"], "a class of drugs", True) for row in classes]
+            for group in drug_classes().values():
+                rows += [(spelling, group.label, True) for spelling in group.other_names]
+            rows += [(name, "not a drug", False) for name in substance_names()]
         return _frame(rows).unique("code", keep="first", maintain_order=True)
 
 

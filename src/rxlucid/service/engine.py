@@ -1,35 +1,46 @@
 """The model and the checker that one process holds, with the calls that the routes make of them."""
 
+import hashlib
+import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal
 
 import orjson
 from platformdirs import user_cache_path
-from pydantic import ConfigDict, Field, NonNegativeInt
+from pydantic import ConfigDict, Field, NonNegativeInt, field_validator
 
-from rxlucid import __version__
-from rxlucid.api import demo
+from rxlucid.api import check, demo
+from rxlucid.api.cluster.installation import Installation
 from rxlucid.api.recommender import Recommender, load, train
 from rxlucid.api.sig import Order, Result, answer, defaults
 from rxlucid.api.simulate import simulate
 from rxlucid.core.errors import InputError
+from rxlucid.drugs import store
 from rxlucid.drugs.alerts import Severity
+from rxlucid.drugs.screen import Screen
 from rxlucid.recommend.results import Recommendation
 from rxlucid.records.patient import Patient
 from rxlucid.service import limits
 from rxlucid.service.gathering import Gatherer
 from rxlucid.service.lanes import Lanes
-from rxlucid.service.messages import Closed
+from rxlucid.service.messages import Closed, RefusalError
 from rxlucid.service.settings import Settings
 
 EXAMPLES = Path(__file__).with_name("examples.json")
+_DEMO_PREFIX = "demo-model-"
+_UNUSABLE_TABLE = "an added table cannot be used, so nothing was checked. `rxlucid knowledge list` names it."
 
 
 class Screening(Closed):
     model_config = ConfigDict(frozen=True)
 
     min_severity: Severity = Field(default=Severity.MINOR, description="Milder alerts are left out.")
+
+    @field_validator("min_severity", mode="before")
+    @classmethod
+    def _in_any_case(cls, given: object) -> object:
+        return given.strip().lower() if isinstance(given, str) else given
 
 
 class Explaining(Screening):
@@ -40,12 +51,17 @@ class Explaining(Screening):
 
 def demo_model(tell: Callable[[str], None] = lambda _: None) -> Recommender:
     """The model of `rxlucid demo`, trained on first use and kept in the user's cache folder."""
-    folder = user_cache_path("rxlucid") / f"demo-model-{__version__}"
+    # Training depends on the code, the built-in tables and the added ones.
+    key = hashlib.sha256(repr(Installation.here()).encode()).hexdigest()[:16]
+    folder = user_cache_path("rxlucid") / f"{_DEMO_PREFIX}{key}"
     try:
         return load(folder)
     except InputError:
         tell("Training the demo's model on simulated patients. Later starts reuse it.")
     recommender = train(simulate(demo.PATIENTS))
+    for outdated in folder.parent.glob(f"{_DEMO_PREFIX}*"):
+        if outdated != folder:
+            shutil.rmtree(outdated, ignore_errors=True)
     try:
         recommender.save(folder)
     except InputError as error:
@@ -72,12 +88,29 @@ def drugs_to_screen(patient: Patient) -> int:
 
 class Engine:
     def __init__(self, settings: Settings, recommender: Recommender) -> None:
-        self.settings, self.recommender = settings, recommender
+        self.settings, self._recommender, self._added = settings, recommender, store.fingerprint()
         self.is_simulated = recommender.card.simulated
         self._usual_order = defaults(locale=settings.locale)
         self.examples = orjson.loads(EXAMPLES.read_bytes())
         self.lanes = Lanes()
         self.gatherer = Gatherer(self.answer_apart, self.lanes.gathered)
+
+    @property
+    def recommender(self) -> Recommender:
+        """With the tables that are added now, so that a change needs no restart."""
+        if (added := store.fingerprint()) != self._added:
+            self.screen(None)
+            model = self._recommender.model
+            model.vocabulary.match.cache_clear()  # A new terminology makes more codes known.
+            self._recommender, self._added = Recommender(model), added
+        return self._recommender
+
+    def screen(self, min_severity: str | None) -> Screen:
+        """With the tables that are added now."""
+        try:
+            return check.screen(min_severity)
+        except InputError:
+            raise RefusalError(503, _UNUSABLE_TABLE) from None
 
     def read(self, order: Order, schedule: bool = False) -> Result:
         return answer(order, self._usual_order, schedule)

@@ -11,6 +11,7 @@ from starlette.responses import Response
 from rxlucid.core.errors import InputError
 
 Shape = TypeVar("Shape")
+_STRAY_KEY = "extra_forbidden"
 
 
 class RefusalError(Exception):
@@ -47,10 +48,14 @@ def parse(shape: type[Shape], given: bytes | Mapping[str, Any]) -> Shape:
     try:
         return adapter.validate_json(given) if isinstance(given, bytes) else adapter.validate_python(given)
     except ValidationError as error:
-        problem = error.errors(include_input=False)[0]
+        # A misspelt key also leaves the right one missing, and is the better clue.
+        problem = min(error.errors(include_input=False), key=lambda one: one["type"] != _STRAY_KEY)
         if "recursion limit" in problem["msg"]:
             raise InputError("the JSON is nested more than 200 deep") from None
-        place = ".".join(str(step)[:60] for step in problem["loc"]) or "the body"
+        steps = [str(step)[:60] for step in problem["loc"] if step != "constrained-int"]  # Of a union.
+        place = ".".join(steps) or "the body"
+        if problem["type"] == _STRAY_KEY:
+            raise InputError(f"{place} is not a known key", fix="/docs lists the keys.") from None
         raise InputError(f"{place}: {problem['msg'].removeprefix('Value error, ')}") from None
 
 

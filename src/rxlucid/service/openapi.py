@@ -15,7 +15,7 @@ REFUSALS: dict[int | str, dict[str, Any]] = {
         401: "The service needs a bearer token, and none that it trusts was given.",
         413: "Over a limit of size or length.",
         422: "Input that cannot be used.",
-        503: "Busy.",
+        503: "Busy, or an added table cannot be used.",
     }.items()
 }
 

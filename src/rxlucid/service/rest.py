@@ -10,7 +10,6 @@ from fastapi import APIRouter, Request, Response
 from pydantic import ConfigDict, Field, JsonValue
 from pydantic_core import to_json
 
-from rxlucid.api.check import check as check_list
 from rxlucid.api.sig import Result
 from rxlucid.api.sig_files import json_line
 from rxlucid.core.errors import InputError
@@ -165,10 +164,10 @@ def _is_light(patient: Patient) -> bool:
 
 def _add_check(router: APIRouter, engine: Engine) -> None:
     def checked(request: Request, lists: list[DrugList]) -> list[CheckResult]:
-        least = options_of(request, Screening).min_severity
+        screen = engine.screen(options_of(request, Screening).min_severity)
         limits.at_most(limits.PATIENTS, len(lists), "lists")
         limits.limit_pairs(len(one.medications) + len(one.allergies or ()) for one in lists)
-        return [check_list(one.medications, one.allergies, min_severity=least) for one in lists]
+        return [screen.check(one.medications, one.allergies) for one in lists]
 
     @router.post(
         "/check",

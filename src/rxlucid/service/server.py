@@ -20,6 +20,7 @@ from uvicorn.supervisors import Multiprocess
 
 from rxlucid.api.sig import defaults
 from rxlucid.core.errors import InputError
+from rxlucid.drugs import store
 from rxlucid.service.settings import Settings, is_loopback
 from rxlucid.service.trust import read_issuers
 
@@ -96,6 +97,7 @@ def _app(settings: Settings, recommender: "Recommender") -> "FastAPI":
 
 def _check_files(settings: Settings) -> None:
     defaults(locale=settings.locale)
+    store.tables()
     if settings.trust:
         read_issuers(settings.trust)
     if settings.tls_cert:

@@ -246,3 +246,49 @@ def test_one_malformed_resource_never_hides_an_alert_on_the_others(client, damag
     response = post(client, request)
     assert response.status_code == 200
     assert any("ibuprofen and warfarin" in card["summary"] for card in response.json()["cards"])
+
+
+@pytest.mark.parametrize(
+    ("ordered", "active", "allergic_to"),
+    [
+        ("heparin flush 100 units/mL", "metformin", "heparin"),
+        ("miconazole oral gel", "warfarin", "NKDA"),
+        ("ciprofloxacin 400 mg IV", "ferrous sulfate", "NKDA"),
+        ("vancomycin 125 mg capsule", "gentamicin IV", "NKDA"),
+        ("Typhim Vi", "adalimumab", "NKDA"),
+        ("warfarin, ibuprofen", "metformin", "NKDA"),
+        ("fentanyl patch", "metformin", "codeine, opioids"),
+    ],
+)
+def test_an_order_is_graded_as_check_grades_its_name(client, ordered, active, allergic_to):
+    found = cards(client, signing(draft(ordered), active=[order(active)], allergies=[allergy(allergic_to)]))
+    alerts = rxlucid.check([ordered, active], [allergic_to]).alerts
+    assert [one["source"]["topic"]["code"] for one in found] == [alert.kind for alert in alerts]
+    assert all(alert.severity in one["summary"].lower() for alert, one in zip(alerts, found, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("name", "additive", "active"),
+    [
+        ("sodium chloride 0.9% 1000 mL", "potassium chloride", "amiloride"),
+        ("bupivacaine", "fentanyl", "naltrexone"),
+    ],
+)
+def test_an_ingredient_that_a_mixtures_name_leaves_out_is_screened(client, name, additive, active):
+    parts = [{"itemCodeableConcept": {"text": one}} for one in (name, additive)]
+    mixture = {"resourceType": "Medication", "id": "m", "code": {"text": name}, "ingredient": parts}
+    ordered = draft(None, medicationReference={"reference": "#m"}, contained=[mixture])
+    (card,) = cards(client, signing(ordered, active=[order(active)]))
+    assert additive in card["summary"] and card["indicator"] != "info"
+
+
+@pytest.mark.parametrize("active", [order("warfarin", "new"), order("warfarin", status=None)])
+def test_an_active_order_counts_with_a_drafts_id_or_no_status(client, active):
+    (card,) = cards(client, signing(draft("ibuprofen", "new"), active=[active]))
+    assert "warfarin" in card["summary"]
+
+
+def test_a_patient_id_with_its_type_is_refused_in_words(client):
+    request = signing(draft("ibuprofen"))
+    request["context"]["patientId"] = "Patient/p1"
+    assert "bare id" in post(client, request).json()["error"]

@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Literal, Self
 from uuid import UUID
 
-from pydantic import AwareDatetime, BaseModel, Field, model_validator
+from pydantic import AwareDatetime, BaseModel, Field, field_validator, model_validator
 
 from rxlucid.service import limits
 
@@ -19,6 +19,13 @@ class PatientContext(BaseModel):
     userId: str = Field(min_length=1)
     patientId: FhirId
     encounterId: str | None = None
+
+    @field_validator("patientId", mode="before")
+    @classmethod
+    def _is_bare(cls, given: Any) -> Any:
+        if isinstance(given, str) and "/" in given:
+            raise ValueError("must be a bare id: 123, and not Patient/123")
+        return given
 
 
 class SigningContext(PatientContext):

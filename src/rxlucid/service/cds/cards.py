@@ -8,7 +8,7 @@ from uuid import UUID, uuid4
 
 from pydantic import BaseModel, Field
 
-from rxlucid.drugs.alerts import NOT_SCREENED, Alert, Remark, Severity, Unchecked, sentence
+from rxlucid.drugs.alerts import NOT_SCREENED, Alert, NotADrugAllergy, Remark, Severity, Unchecked, sentence
 
 LONGEST_SUMMARY = 139
 TOPIC_SYSTEM, OVERRIDE_SYSTEM = "urn:rxlucid:card-topic", "urn:rxlucid:override-reason"
@@ -158,7 +158,7 @@ def not_checked_card(entries: Iterable[Unchecked]) -> list[Card]:
     summary = f"Not checked: {'; '.join(dict.fromkeys(one.input for one in distinct))}"
     lines = bullets(f"**{plain(one.input)}**: {plain(one.why)}" for one in distinct)
     # A warning of pollen at every order would teach prescribers to pass over this card.
-    is_mild = all(one.why.startswith("not a drug allergy") for one in distinct)
+    is_mild = all(isinstance(one, NotADrugAllergy) for one in distinct)
     return [
         card(
             Topic.NOT_CHECKED,

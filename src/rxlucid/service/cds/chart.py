@@ -22,6 +22,7 @@ _MEDICATION = re.compile(r"(?:^|/)(Medication/[\w.-]+)(?:/_history/[\w.-]+)?$", 
 _MIXTURE_DEPTH = 3
 _PARTIAL = ("incomplete", "suppressed", "throttled", "timeout", "too-costly")  # Codes of an OperationOutcome.
 _ALSO_FOUND = ("OperationOutcome", "Medication", "MedicationOrder", "MedicationStatement")
+_DRUG_KINDS = (ORDER, "MedicationOrder", "MedicationStatement")
 
 
 class Need(NamedTuple):
@@ -187,7 +188,9 @@ def _reports_failure(resource: Json) -> bool:
 def _of_patient(entry: Json, patient_id: str) -> Json:
     """The search was for this patient, so a record that names them another way, or not at all, is theirs."""
     is_patient = entry["resource"]["resourceType"] == "Patient"
-    owner = {"id": patient_id} if is_patient else {"subject": {"reference": f"Patient/{patient_id}"}}
+    owner: Json = {"id": patient_id} if is_patient else {"subject": {"reference": f"Patient/{patient_id}"}}
+    if entry["resource"]["resourceType"] in _DRUG_KINDS and not entry["resource"].get("status"):
+        owner["status"] = "unknown"  # It may be active.
     return entry | {"resource": entry["resource"] | owner}
 
 

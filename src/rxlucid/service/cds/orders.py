@@ -1,16 +1,19 @@
 """order-select and order-sign: the orders in hand against each other, the active drugs and the allergies."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
 from rxlucid.core.errors import InputError
 from rxlucid.drugs.alerts import MOST_DRUGS, Alert, Unchecked
+from rxlucid.drugs.allergy_text import Allergen
+from rxlucid.drugs.drug import DrugKind
+from rxlucid.drugs.names import resolve
 from rxlucid.drugs.screen import Screen, worst_first
-from rxlucid.drugs.subjects import Subject
+from rxlucid.drugs.subjects import Part, Subject
 from rxlucid.records.readers.fhir.elements import listed, reference_key, words
 from rxlucid.records.readers.fhir.resources import DRUG_TIMES, ORDER, Resources
-from rxlucid.records.readers.pipeline.drug_mapping import DrugEntry, DrugMapper, map_allergy
+from rxlucid.records.readers.pipeline.drug_mapping import DrugEntry, DrugMapper, map_allergy, read_route
 from rxlucid.records.readers.pipeline.ledger import Reason
 from rxlucid.service import limits
 from rxlucid.service.cds.calls import SelectingContext, SigningContext
@@ -29,13 +32,26 @@ class Listed:
 
     id: str | None
     name: str
-    ingredients: tuple[Subject, ...]
+    subjects: tuple[Subject, ...]  # The order as it is named, or else each ingredient that its codes give.
     unchecked: tuple[Unchecked, ...]
     draft: Json | None = None
 
     @property
+    def parts(self) -> frozenset[Part]:
+        return frozenset(part for subject in self.subjects for part in subject.parts)
+
+    @property
+    def ingredients(self) -> set[str]:
+        return {part.exposure.ingredient for part in self.parts}
+
+    @property
     def described(self) -> str:
         return f"{'Being ordered' if self.draft else 'Active'}: {self.name}"
+
+    def is_redrafted_in(self, drafts: "Mapping[str | None, Listed]") -> bool:
+        """A client may number its drafts from 1, so a draft of another drug does not stand for this order."""
+        draft = drafts.get(self.id)
+        return draft is not None and not (draft.parts and draft.ingredients.isdisjoint(self.ingredients))
 
     def replaces(self, other: "Listed") -> bool:
         prior = (self.draft or {}).get("priorPrescription")
@@ -70,15 +86,16 @@ def order_cards(context: SigningContext, chart: Chart, screen: Screen, locale: s
         return not_checked_card(absent)
 
     # An order that is signed again, changed or stopped is on the active list too; its draft stands for it.
-    redrafted = {str(entry["resource"].get("id")) for entry in orders}
-    active = [
-        _listed(record.id, resources.drug_entry(record.detail), screen)
+    redrafted = {one.id: one for one in (_draft(entry["resource"], resources, screen) for entry in orders)}
+    on_record = [
+        (kind, _listed(record.id, resources.drug_entry(record.detail), screen))
         for kind in DRUG_TIMES
         for record in resources.records[kind].values()
-        if record.in_use and not (kind == ORDER and record.id in redrafted)
+        if record.in_use
     ]
-    allergies = _allergies(resources)
-    limits.limit_pairs([sum(len(one.ingredients) for one in (*drafts, *active)) + len(allergies)])
+    active = [one for kind, one in on_record if not (kind == ORDER and one.is_redrafted_in(redrafted))]
+    allergies = _allergies(resources, screen)
+    limits.limit_pairs([sum(len(one.parts) for one in (*drafts, *active)) + len(allergies)])
     unchecked += [
         *absent,
         *chart.unchecked(),
@@ -88,11 +105,12 @@ def order_cards(context: SigningContext, chart: Chart, screen: Screen, locale: s
 
     others = [
         *(one for one in drafts if one not in in_hand),
-        *{one.ingredients: one for one in active}.values(),
+        *{one.parts: one for one in active}.values(),
     ]
     cards: list[Card] = []
     for place, order in enumerate(in_hand):
         cards += _allergy_cards(order, allergies, screen)
+        cards += _inner_cards(order, screen)
         cards += _pair_cards(order, [*in_hand[:place], *others], in_hand, screen)
         cards += direction_card(order.draft or {}, order.name, locale, is_signing)
     return cards + not_checked_card(unchecked)
@@ -146,41 +164,82 @@ def _draft(order: Json, resources: Resources, screen: Screen) -> Listed:
 
 def _listed(own_id: str | None, entry: DrugEntry, screen: Screen, draft: Json | None = None) -> Listed:
     meaning = DrugMapper("ingredient")(entry)
-    ingredients = tuple(screen.identify(code) for code, _ in meaning.codes)
+    subjects = _as_named(entry, screen) or tuple(screen.identify(code) for code, _ in meaning.codes)
+    subjects += _further(entry, subjects, screen)
     names = [
         *filter(None, entry.names),
         " / ".join(code for code, _ in meaning.codes),
         f"order {own_id or ''}",
     ]
     name = one_line(next(filter(one_line, names)), 200)
-    notes = [Unchecked(name, note.why) for one in ingredients if (note := one.unchecked)]
-    if not ingredients and meaning.drop is not Reason.CARRIER:
+    notes = [Unchecked(name, note.why) for one in subjects if (note := one.unchecked)]
+    if not subjects and meaning.drop is not Reason.CARRIER:
         notes.append(Unchecked(name, "it names no drug that could be read"))
-    return Listed(own_id, name, ingredients, tuple(notes), draft)
+    return Listed(own_id, name, subjects, tuple(notes), draft)
 
 
-def _allergies(resources: Resources) -> list[str]:
-    texts = []
-    for record in resources.records["AllergyIntolerance"].values():
-        if record.drop is None:
-            meaning = map_allergy(record.detail)
-            texts += [code for code, _ in meaning.codes] + ["unnamed allergen"] * (
-                meaning.drop is Reason.NO_CODE
-            )
-    return list(dict.fromkeys(texts))
+def _as_named(entry: DrugEntry, screen: Screen) -> tuple[Subject, ...]:
+    """The order as `check` reads its name. A cohort's terms lose a systemic route, and a flush's heparin."""
+    route = read_route(entry.route)
+    named = (screen.identify(name, route) for name in entry.names if name)
+    subject = next((one for one in named if one.drug.complete and not one.is_class), None)
+    # With no route in the name, a code may tell that "timolol" is the eye drops.
+    if subject is None or (entry.codes and subject.drug.kind is DrugKind.DRUG and not subject.drug.route):
+        return ()
+    return (subject,)
+
+
+def _further(entry: DrugEntry, subjects: tuple[Subject, ...], screen: Screen) -> tuple[Subject, ...]:
+    """What other names and listed ingredients add: a bag that is named "saline" may list potassium."""
+    known = {part.exposure.ingredient for one in subjects for part in one.parts}
+    route = read_route(entry.route) or next((one.drug.route for one in subjects), None)
+    further = []
+    for one in (entry, *entry.parts):
+        for text in filter(None, (*one.names, *one.codes)):
+            drug = resolve(text, route)
+            if drug.complete and drug.kind is DrugKind.DRUG:
+                added = [name for name in drug.ingredients if name not in known]
+                further += [screen.identify(name, drug.route) for name in added]
+                known.update(added)
+    return tuple(further)
+
+
+def _allergies(resources: Resources, screen: Screen) -> list[str]:
+    entries = [
+        record.detail for record in resources.records["AllergyIntolerance"].values() if not record.drop
+    ]
+    # The parts are the substances of an allergy's reactions.
+    concepts = (one for entry in entries for one in (entry._replace(parts=()), *entry.parts))
+    return list(dict.fromkeys(text for one in concepts for text in _allergy_texts(one, screen)))
+
+
+def _allergy_texts(concept: DrugEntry, screen: Screen) -> list[str]:
+    """What the importer makes of it, and each name in which `check` finds a further allergen."""
+    meaning = map_allergy(concept)
+    if not meaning.codes:
+        return ["unnamed allergen"] * (meaning.drop is Reason.NO_CODE)
+    texts, covered = [], set[Allergen]()
+    for text in (*(code for code, _ in meaning.codes), *filter(None, concept.names)):
+        if not covered.issuperset(allergens := screen.allergy(text).allergens):
+            texts.append(text)
+            covered.update(allergens)
+    return texts or [code for code, _ in meaning.codes]
 
 
 def _allergy_cards(order: Listed, allergies: list[str], screen: Screen) -> Iterator[Card]:
-    found = (
-        screen.allergy_alert(screen.allergy(text), one) for text in allergies for one in order.ingredients
-    )
+    found = (screen.allergy_alert(screen.allergy(text), one) for text in allergies for one in order.subjects)
     if alerts := worst_first(filter(None, found)):
+        yield alert_card(alerts, [order.described], _removals([order]))
+
+
+def _inner_cards(order: Listed, screen: Screen) -> Iterator[Card]:
+    if alerts := worst_first(alert for one in order.subjects for alert in screen.inner_alerts(one)):
         yield alert_card(alerts, [order.described], _removals([order]))
 
 
 def _pair_cards(order: Listed, others: list[Listed], in_hand: list[Listed], screen: Screen) -> Iterator[Card]:
     for other in others:
-        pairs = product(order.ingredients, other.ingredients)
+        pairs = product(order.subjects, other.subjects)
         alerts: list[Alert] = [alert for pair in pairs for alert in screen.pair_alerts(*pair)]
         if order.replaces(other) and order.ingredients == other.ingredients:
             continue  # A renewal.

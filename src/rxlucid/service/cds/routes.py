@@ -9,7 +9,6 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 from pydantic_core import to_json
 
-from rxlucid.api.check import screen as shared_screen
 from rxlucid.records.codes import Source
 from rxlucid.service.cds import cards
 from rxlucid.service.cds.calls import Feedback, OrderSelect, OrderSign, Outcome, PatientView
@@ -81,7 +80,8 @@ def _example(hook: str) -> dict[str, Any]:
 
 def cds_routes(engine: Engine) -> APIRouter:
     router = APIRouter(prefix="/cds-services", tags=["CDS Hooks"], responses=REFUSALS)
-    settings, screen = engine.settings, shared_screen(engine.settings.min_severity)
+    settings = engine.settings
+    screen = partial(engine.screen, settings.min_severity)
     has_model = settings.model is not None
     view_needs = FOR_RECOMMENDING | (LABS if engine.recommender.model.vocabulary.has(Source.LAB) else {})
     viewing = (
@@ -109,7 +109,7 @@ def cds_routes(engine: Engine) -> APIRouter:
         chart = await gather_chart(
             call, context.patientId, FOR_ORDERS, settings.fhir_servers, draft_entries(context)
         )
-        return await answered(partial(order_cards, context, chart, screen, settings.locale))
+        return await answered(lambda: order_cards(context, chart, screen(), settings.locale))
 
     def hook(name: str, shape: type, **more: Any) -> Callable[[Handler], Handler]:
         return router.post(
@@ -128,7 +128,7 @@ def cds_routes(engine: Engine) -> APIRouter:
         if not has_model:
             return json_response({"cards": []})
         chart = await gather_chart(call, call.context.patientId, view_needs, settings.fhir_servers)
-        return await answered(partial(recommendation_cards, call.context, chart, engine.recommender, screen))
+        return await answered(lambda: recommendation_cards(call.context, chart, engine.recommender, screen()))
 
     @hook("order-select", OrderSelect)
     async def order_select(request: Request) -> Response:

@@ -59,6 +59,8 @@ function grid({ drugs, alerts, allergies_given: allergiesGiven, unchecked }, box
   const key = (inputs) => JSON.stringify(inputs.toSorted());
   const worst = new Map(alerts.toReversed().map((alert) => [key(alert.inputs), alert]));
   const hasUnreadAllergy = unchecked.some((one) => list.allergies?.includes(one.input));
+  const isListedOnce = ({ input }) => drugs.filter((one) => one.input === input).length === 1;
+  const clashesWithin = (drug) => worst.has(key([drug.input, drug.input])) && isListedOnce(drug); // "warfarin, aspirin"
 
   function cell(entries, isScreened = true) {
     const names = entries.map((one) => one.input);
@@ -80,7 +82,7 @@ function grid({ drugs, alerts, allergies_given: allergiesGiven, unchecked }, box
       "tr",
       {},
       h("th", { scope: "row" }, `${place + 1}. ${drug.input}`),
-      drugs.map((other) => (other === drug ? h("td", { class: "self" }) : cell([drug, other]))),
+      drugs.map((other) => (other === drug && !clashesWithin(drug) ? h("td", { class: "self" }) : cell([drug, other]))),
       cell([drug], allergiesGiven && !hasUnreadAllergy),
     ),
   );
