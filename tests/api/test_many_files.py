@@ -95,6 +95,12 @@ def test_sig_puts_tables_under_one_header_and_names_each_rows_file():
         simplify_files("in", "out.csv")
 
 
+def test_keys_too_deep_to_write_back_get_a_message():
+    write("a.jsonl", '{"text": "1 tab bid", "note": ' + "[" * 300 + "]" * 300 + "}")
+    with pytest.raises(InputError, match="own keys cannot be written back"):
+        simplify_files("a.jsonl", "out.jsonl")
+
+
 @pytest.fixture(scope="module")
 def model():
     return rxlucid.train(PATIENTS, epochs=2, threads=1)

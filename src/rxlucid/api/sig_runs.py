@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+import orjson
+
 from rxlucid.api.cluster import Scheduler, workers_at
 from rxlucid.api.cluster.carried import CarriedModel
 from rxlucid.api.many_files import Files, list_files
@@ -91,6 +93,13 @@ class Labelling:
 
     @collector_paused()
     def __call__(self, part: Part) -> Labelled:
+        try:
+            return self._labelled(part)
+        except orjson.JSONEncodeError as error:
+            cause = f"a row's own keys cannot be written back ({error})"
+            raise InputError(cause, file=part.file, fix="Leave deeply nested keys out.") from None
+
+    def _labelled(self, part: Part) -> Labelled:
         tally, model = Tally(), self.translator.model if self.translator else None
         answered = tally.counting(answers(part.orders, self.usual, self.schedule, self.engine, model))
         if self.form == "table":
