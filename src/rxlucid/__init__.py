@@ -9,11 +9,14 @@ if TYPE_CHECKING:
     from rxlucid.api.describe import describe as describe
     from rxlucid.api.exporting import export_meds as export_meds
     from rxlucid.api.importing import import_cohort as import_cohort
+    from rxlucid.api.recommend_runs import recommend_files as recommend_files
+    from rxlucid.api.recommend_runs import stream_files as stream_files
     from rxlucid.api.recommender import Recommender as Recommender
     from rxlucid.api.recommender import evaluate as evaluate
     from rxlucid.api.recommender import load as load
     from rxlucid.api.recommender import train as train
     from rxlucid.api.sig import simplify as simplify
+    from rxlucid.api.sig_runs import simplify_files as simplify_files
     from rxlucid.api.simulate import simulate as simulate
     from rxlucid.core.errors import InputError as InputError
     from rxlucid.records.cohort import Cohort as Cohort
@@ -36,8 +39,11 @@ _HOMES = {
     "train": "api.recommender",
     "load": "api.recommender",
     "evaluate": "api.recommender",
+    "recommend_files": "api.recommend_runs",
+    "stream_files": "api.recommend_runs",
     "compare": "api.compare",
     "simplify": "api.sig",
+    "simplify_files": "api.sig_runs",
     "check": "api.check",
 }
 
