@@ -53,3 +53,11 @@ def test_what_cannot_be_told_is_refused(texts):
 
 def test_a_stated_order_settles_it():
     assert parse_dates(pl.Series(["03/04/2024"]), "day-first")[0] == datetime(2024, 4, 3)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["15SEP2024:14:30:00", "15-SEP-2024 02.30.00.000000 PM", "20240915143000", "Sunday, Sept 15, 2024 14:30"],
+)
+def test_times_as_sas_oracle_and_hl7_write_them(text):
+    assert parse_dates(pl.Series([text])).to_list() == [datetime(2024, 9, 15, 14, 30)]

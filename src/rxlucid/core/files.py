@@ -27,7 +27,7 @@ PathLike = str | os.PathLike[str]
 Waiting = dict[Path, Path]  # For each output's resolved path, where it lies until it is put in place.
 
 _STANDARD_OUTPUT = ("-", "/dev/stdout")
-_NOT_IN_LINES = (".json", ".parquet", ".safetensors")
+_BINARY = (".parquet", ".safetensors")
 _group: ContextVar[tuple[ExitStack, Waiting] | None] = ContextVar("group", default=None)
 
 
@@ -49,13 +49,19 @@ def open_bytes(path: PathLike, longest_line: int | None = LONGEST_LINE) -> Itera
             source = sys.stdin.buffer if str(path) == "-" else files.enter_context(Path(path).open("rb"))
         except OSError as error:
             raise InputError(f"cannot be read ({error.strerror})", file=path, fix="Check the path.") from None
+        if kind in _BINARY and not is_gzip(path):
+            yield source  # As it is, so that a library can seek in it.
+            return
+        is_document = kind == ".json"
         limited = LimitedReader(
             cast(io.BufferedIOBase, source),
             path,
             is_gzip=is_gzip(path),
-            longest_line=None if kind in _NOT_IN_LINES else longest_line,
-            largest=LARGEST_DOCUMENT if kind == ".json" else None,
+            longest_line=None if is_document or kind in _BINARY else longest_line,
+            largest=LARGEST_DOCUMENT if is_document else None,
         )
+        if is_document:
+            limited.limit_size(Path(path).stat().st_size)
         try:
             yield io.BufferedReader(limited, BLOCK)
         except UnicodeDecodeError:

@@ -1,5 +1,6 @@
 """A user's table, CSV, Excel or Parquet, as batches of Polars text columns."""
 
+import csv
 import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -39,6 +40,7 @@ class TextTable:
     body: pl.LazyFrame | list[Row] | None = None  # None where the rows are still in a text file.
     expect: Collection[str] = ()
     quoted: bool = True
+    by_rows: bool = False  # However large the file.
     no_value: Collection[str] = ()  # Such as NA or NULL, in place of a number or a time.
 
     def find(self, *names: str) -> int | None:
@@ -86,7 +88,14 @@ class TextTable:
 
     def read(self, wanted: Mapping[str, int | None], missing: Collection[str] = ()) -> pl.DataFrame:
         empty = pl.DataFrame(schema={"line": pl.UInt32, **dict.fromkeys(wanted, pl.String)})
-        return pl.concat([empty, *self.batches(wanted, missing)], how="diagonal")
+        try:
+            batches = list(self.batches(wanted, missing))
+        except InputError:
+            if self.body is not None or not self._is_bulk():
+                raise
+            # The row reader forgives a stray quote, and knows the line of a fault that it does not.
+            batches = list(replace(self, by_rows=True).batches(wanted, missing))
+        return pl.concat([empty, *batches], how="diagonal")
 
     def times(self, rows: pl.DataFrame, column: str, order: DateOrder | None) -> pl.Series:
         """A column as times on the clock that they were written by: an offset must not move the day."""
@@ -149,7 +158,7 @@ class TextTable:
         path = Path(self.header.path)
         growth = _USUAL_COMPRESSION if is_gzip(path) else 1
         is_large = path.stat().st_size * growth > BULK_BYTES and len(self.header.columns) > 1
-        return is_large or not self.quoted
+        return (is_large and not self.by_rows) or not self.quoted
 
     def _too_many_cells(self, line: int) -> InputError:
         fix = f"Put a cell that holds {self.header.separator!r} in double quotes."
@@ -170,6 +179,10 @@ class TextTable:
         with open_table(self.header.path, self.expect) as table:
             for line, cells in table.rows:
                 if checked and any(cells[len(table.columns) :]):
+                    is_quoted = any(cell.startswith('"') for cell in cells)
+                    if is_quoted and sum(map(len, cells)) > workbooks.MOST_CELL_CHARACTERS:
+                        cause = f"a quoted cell runs over the limit of {csv.field_size_limit():,} characters"
+                        raise self.error(cause, line, "Leave that column out of the export.")
                     raise self._too_many_cells(line)
                 yield line, cells
 

@@ -66,11 +66,7 @@ class LimitedReader(io.RawIOBase):
         except OSError as error:
             raise self._refusal(f"cannot be read ({error.strerror or error})", None) from None
         self._size += len(block)
-        if self._largest and self._size > self._largest:
-            raise self._refusal(
-                f"is over the limit of {size_text(self._largest)} for JSON in one piece",
-                "Write one record a line, in a .jsonl or .ndjson file.",
-            )
+        self.limit_size(self._size)
         if self._is_gzip and self._size > max(FREE_GZIP_BYTES, MOST_GZIP_GROWTH * self.packed_size):
             raise self._refusal(
                 f"unpacks to over the limit of {MOST_GZIP_GROWTH} times its size",
@@ -79,6 +75,13 @@ class LimitedReader(io.RawIOBase):
         if self._longest_line:
             self._measure_line(block, self._longest_line)
         return block
+
+    def limit_size(self, size: int) -> None:
+        if self._largest and size > self._largest:
+            raise self._refusal(
+                f"is over the limit of {size_text(self._largest)} for JSON in one piece",
+                "Write one record a line, in a .jsonl or .ndjson file.",
+            )
 
     def _measure_line(self, block: bytes, longest: int) -> None:
         """A block is shorter than any limit, so only a line that spans blocks can pass it."""

@@ -33,7 +33,7 @@ def sheets(path: PathLike) -> Iterator[tuple[str, "pl.DataFrame"]]:
 
     with open_bytes(path, longest_line=None) as stream:
         content = stream.read()
-    limit_workbook(path, content)
+    limit_workbook(path, content, LARGEST_UNPACKED, MOST_SHEET_CELLS)
     try:
         workbook = fastexcel.read_excel(content)
         for name in workbook.sheet_names:
@@ -46,9 +46,7 @@ def sheets(path: PathLike) -> Iterator[tuple[str, "pl.DataFrame"]]:
         raise _unreadable(path, error) from None
 
 
-def limit_workbook(
-    path: PathLike, content: bytes, largest: int = LARGEST_UNPACKED, most_cells: int = MOST_SHEET_CELLS
-) -> None:
+def limit_workbook(path: PathLike, content: bytes, largest: int, most_cells: int) -> None:
     """A small workbook can unpack to gigabytes, and a sheet is read as the rectangle around its cells."""
     from zipfile import BadZipFile, ZipFile
 

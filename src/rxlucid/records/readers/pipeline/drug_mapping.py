@@ -1,6 +1,7 @@
 """From a source's drug entry to ingredients or ATC classes."""
 
 import re
+from textwrap import wrap
 from typing import NamedTuple
 
 from rxlucid.core.routes import Route, find_route, route_table
@@ -8,7 +9,7 @@ from rxlucid.drugs import store
 from rxlucid.drugs.atc import at_level
 from rxlucid.drugs.names import Drug, DrugKind, resolve
 from rxlucid.records.readers.pipeline.ledger import Reason
-from rxlucid.records.readers.pipeline.meanings import NOTHING, Meaning, display_name, tidy
+from rxlucid.records.readers.pipeline.meanings import LONGEST_TEXT, NOTHING, Meaning, display_name, tidy
 from rxlucid.records.readers.pipeline.options import Level
 from rxlucid.records.readers.pipeline.terms import meaning_of
 
@@ -40,7 +41,7 @@ class DrugMapper:
 
     def __call__(self, entry: DrugEntry) -> Meaning:
         """An entry that is not wholly understood is never cut down to the part that is."""
-        names = [name for name in map(display_name, entry.names) if name]
+        names = _whole_names(entry)
         codes = [code for code in entry.codes if code]
         route = read_route(entry.route)
         by_name = [resolve(name, route) for name in names]
@@ -63,7 +64,8 @@ class DrugMapper:
             return NOTHING
         # A name with some known words stays a name, so that the safety check can heed those.
         kept = codes[0] if codes and not partly_known else names[0].lower()
-        return Meaning(((kept, names[0] if names else None),), mapped=False)
+        name = display_name(names[0]) if names else None
+        return Meaning(tuple((piece, name) for piece in _pieces(kept)), mapped=False)
 
 
 def map_allergy(entry: DrugEntry) -> Meaning:
@@ -71,7 +73,7 @@ def map_allergy(entry: DrugEntry) -> Meaning:
     if entry.parts:  # The substances of its reactions.
         meanings = [map_allergy(one) for one in (entry._replace(parts=()), *entry.parts)]
         return Meaning(tuple(code for one in meanings for code in one.codes))
-    names = [name for name in map(display_name, entry.names) if name]
+    names = _whole_names(entry)
     codes = [code for code in entry.codes if code]
     said = {text: meaning_of("allergy", text) for text in (*names, *codes)}
     # "Drug allergy" is the last resort, since the other words may say which drug.
@@ -87,7 +89,18 @@ def map_allergy(entry: DrugEntry) -> Meaning:
     # The words beside a code may reach further: "amoxicillin", and "all beta-lactams".
     found += [one.input for one in by_name if one.members or not set(one.ingredients) <= set(found)]
     found = found or [*plain, *names, *codes][:1]
-    return Meaning(tuple((words, None) for words in dict.fromkeys(found))) if found else NOTHING
+    pieces = dict.fromkeys(piece for words in found for piece in _pieces(words))
+    return Meaning(tuple((piece, None) for piece in pieces)) if pieces else NOTHING
+
+
+def _whole_names(entry: DrugEntry) -> list[str]:
+    """Never cut short, since a second drug may be named at the very end."""
+    return [name for text in entry.names if (name := display_name(text, longest=None))]
+
+
+def _pieces(words: str) -> list[str]:
+    """Text that is too long for a patient file, in parts."""
+    return [words] if len(words) <= LONGEST_TEXT else wrap(words, LONGEST_TEXT, break_on_hyphens=False)
 
 
 def leaves_allergies_unknown(entry: DrugEntry) -> bool:

@@ -59,17 +59,18 @@ def finish(builder: Builder, format_name: str) -> Imported:
 def require_readable(cohort: Cohort) -> None:
     """Refuse a cohort past the limits of a patient file, which no other command could open."""
     patients, fix = cohort.patients, "Check which columns were read as what."
-    most = np.bincount(cohort.events["visit"].to_numpy()).max(initial=0)
-    if most > MAX_LIST_LENGTH:  # Only then is it worth counting each kind apart.
-        most = cohort.events.group_by("visit", "source").len()["len"].max()
+    # Only in a crowded visit is it worth counting each kind apart.
+    visit = cohort.events["visit"].to_numpy()
+    crowded = cohort.events.filter(np.bincount(visit)[visit] > MOST_DRUGS).group_by("visit", "source").len()
     for sizes, limit, what in (
         (patients["patient_id"].str.len_chars(), MAX_TEXT_LENGTH, "characters in a patient's id"),
         (patients["allergies"].list.len(), MOST_DRUGS, "allergies of one patient"),
         (patients["active_medications"].list.len(), MOST_DRUGS, "active drugs of one patient"),
-        (pl.Series([most]), MAX_LIST_LENGTH, "codes of one kind in a visit"),
+        (crowded.filter(source=Source.MEDICATION.value)["len"], MOST_DRUGS, "drugs in a visit"),
+        (crowded["len"], MAX_LIST_LENGTH, "codes of one kind in a visit"),
     ):
         if (sizes > limit).any():
-            raise InputError(f"there are over the limit of {limit:,} {what}", fix=fix)
+            raise InputError(f"the cohort would pass the limit of {limit:,} {what}", fix=fix)
 
 
 def _codes_of_entries(builder: Builder) -> pl.DataFrame:

@@ -8,7 +8,7 @@ from rxlucid.records.codes import Source, parse_code
 from rxlucid.records.readers.pipeline.ledger import Reason
 from rxlucid.records.readers.pipeline.terms import spellings
 
-_LONGEST_TEXT = 300  # Within what a patient file allows.
+LONGEST_TEXT = 300  # Within what a patient file allows.
 _TAG = re.compile(r"[a-z][a-z0-9_-]{1,40}:\S")
 _NO_CODE = re.compile(r"-\d+(\.0+)?|\W*")  # Surveys mark a missing answer with a negative number.
 _LOST_ZEROS = re.compile(r"[1-9]\d?\.(0?[1-9]|[1-9]\d)")
@@ -28,16 +28,16 @@ class Meaning(NamedTuple):
 NOTHING = Meaning(drop=Reason.NO_CODE)
 
 
-def tidy(text: str | None) -> str | None:
+def tidy(text: str | None, longest: int | None = LONGEST_TEXT) -> str | None:
     """Text with plain letters and single spaces, or None where it says nothing."""
     if text is None:
         return None
-    plain = " ".join(unicodedata.normalize("NFKC", text).replace("\0", "").split())[:_LONGEST_TEXT].strip()
+    plain = " ".join(unicodedata.normalize("NFKC", text).replace("\0", "").split())[:longest].strip()
     return None if _NO_CODE.fullmatch(plain) else plain
 
 
-def display_name(text: str | None) -> str | None:
-    return _SNOMED_TAG.sub("", name) if (name := tidy(text)) else None
+def display_name(text: str | None, longest: int | None = LONGEST_TEXT) -> str | None:
+    return _SNOMED_TAG.sub("", name) if (name := tidy(text, longest)) else None
 
 
 def system_named(label: str | None) -> str | None:

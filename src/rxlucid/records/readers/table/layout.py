@@ -148,8 +148,8 @@ class Layout:
             used |= dict.fromkeys(slot.names, f"{kind} name" if is_paired else kind)
         used |= {slot.route: "route" for slot in self.slots if slot.route is not None}
         read = ", ".join(f"{self.columns[place]!r} as {role}" for place, role in sorted(used.items()))
-        unused = [repr(name) for place, name in enumerate(self.columns) if place not in used and name]
-        return f"{self.table.name}: read {read}" + (f"; not used: {', '.join(unused)}." if unused else ".")
+        unused = [name for place, name in enumerate(self.columns) if place not in used and name]
+        return f"{self.table.name}: read {read}" + (f"; not used: {listing(unused)}." if unused else ".")
 
     def _recognise(self) -> None:
         taken = {place for places in self.roles.values() for place in places}

@@ -1,0 +1,154 @@
+"""In FHIR, OMOP and MEDS, an allergy or a running drug is never lost, and "none" is never assumed."""
+
+import json
+from datetime import datetime
+
+import polars as pl
+import pytest
+
+from rxlucid import InputError
+
+SUBJECT = {"reference": "Patient/p"}
+PATIENT = {"resourceType": "Patient", "id": "p", "birthDate": "1950-01-01"}
+ENCOUNTER = {
+    "resourceType": "Encounter",
+    "id": "e",
+    "subject": SUBJECT,
+    "period": {"start": "2024-01-01T09:00:00Z"},
+}
+ORDER = {
+    "resourceType": "MedicationRequest",
+    "id": "m",
+    "subject": SUBJECT,
+    "status": "active",
+    "intent": "order",
+}
+WARFARIN = ORDER | {"medicationCodeableConcept": {"text": "warfarin"}}
+
+
+def allergy(text=None, snomed=None, display=None, **more):
+    coding = [{"system": "http://snomed.info/sct", "code": snomed, "display": display}] * bool(snomed)
+    return {
+        "resourceType": "AllergyIntolerance",
+        "patient": SUBJECT,
+        "code": {"text": text, "coding": coding},
+    } | more
+
+
+@pytest.fixture
+def fhir(folder, imported):
+    def read(*resources):
+        lines = "\n".join(map(json.dumps, [PATIENT, ENCOUNTER, *resources]))
+        return imported("fhir", folder({"all.ndjson": lines}))[0]["p"]
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("resources", "allergies"),
+    [
+        ([allergy("codeine", "409137002", "No known drug allergy")], ["codeine"]),
+        ([allergy("Zyxqor", "416098002", "Drug allergy")], ["Zyxqor"]),
+        ([allergy("penicillins", "372687004", "amoxicillin")], ["amoxicillin", "penicillins"]),
+        ([allergy()], ["unnamed allergen"]),
+        ([allergy("No known food allergy")], []),
+        ([allergy("Unable to assess")], None),
+        ([allergy("codeine", patient={"display": "Bed 4"})], None),
+        (
+            [
+                allergy("codeine", patient={"reference": "Patient/q"}),
+                {"resourceType": "OperationOutcome", "issue": [{"severity": "error"}]},
+            ],
+            None,
+        ),
+        (
+            [
+                allergy("codeine", patient={"reference": "Patient/q"}),
+                {"resourceType": "Patient", "id": "q", "link": [{"other": SUBJECT, "type": "replaced-by"}]},
+            ],
+            ["codeine"],
+        ),
+    ],
+)
+def test_fhir_allergies(fhir, resources, allergies):
+    assert fhir(*resources)["allergies"] == allergies
+
+
+def test_an_order_that_names_nothing_stays_in_sight(fhir):
+    assert fhir(ORDER)["active_medications"] == ["unnamed drug"]
+    cited = {"reference": "Medication/x"}
+    circle = {"resourceType": "Medication", "id": "x", "ingredient": [{"itemReference": cited}] * 50}
+    assert fhir(circle, ORDER | {"medicationReference": cited})["active_medications"] == ["fhir:Medication/x"]
+
+
+@pytest.mark.parametrize(
+    ("later", "earlier"),
+    [
+        ({"lastUpdated": "2024-01-01T09:00:00Z"}, {"lastUpdated": "2024-01-01T12:00:00+05:00"}),
+        ({"versionId": "10"}, {"versionId": "9"}),
+    ],
+)
+def test_the_later_version_stands(fhir, later, earlier):
+    versions = WARFARIN | {"meta": later}, WARFARIN | {"meta": earlier, "status": "draft"}
+    assert fhir(*versions)["active_medications"] == ["warfarin"]
+
+
+def test_two_people_with_one_id_are_not_made_one(fhir):
+    with pytest.raises(InputError, match="two patients with other birth dates have the id 'p'"):
+        fhir(PATIENT | {"birthDate": "1999-01-01"})
+
+
+def test_conditions_bounds_and_placeholder_dates(fhir):
+    def condition(*codes, **more):
+        coding = [{"system": "http://hl7.org/fhir/sid/icd-10-cm", "code": code} for code in codes]
+        return {"resourceType": "Condition", "subject": SUBJECT, "code": {"coding": coding}} | more
+
+    def result(name, quantity, limits):
+        about = {
+            "resourceType": "Observation",
+            "subject": SUBJECT,
+            "effectiveDateTime": "2024-01-01T09:10:00Z",
+        }
+        return about | {"code": {"text": name}, "valueQuantity": quantity, "referenceRange": [limits]}
+
+    (visit,) = fhir(
+        condition("E11.22", "N18.3", abatementDateTime="9999-12-31T23:59:59-08:00"),
+        condition("I21.9", clinicalStatus={"text": "resolved"}, recordedDate="0001-01-01T00:00:00+02:00"),
+        result("troponin", {"value": 0.05, "comparator": "<"}, {"high": {"value": 0.04}}),
+        result("k", {"value": 6}, {"text": "3.5-5.1"}),
+    )["visits"]
+    assert (visit["diagnoses"], visit["labs"]) == (["icd10:E1122", "icd10:N183"], ["k:high"])
+
+
+def test_a_bundle_may_break_its_lines_anywhere(folder, imported):
+    entries = json.dumps([{"resource": PATIENT}, {"resource": ENCOUNTER}])
+    assert list(
+        imported("fhir", folder({"b.json": f'{{"resourceType": "Bundle", "entry":\n{entries}}}'}))[0]
+    ) == ["p"]
+
+
+def test_omop_active_drugs_combinations_and_allergies_in_words(folder, imported):
+    files = {
+        "person.csv": "person_id,year_of_birth\n1,1950",
+        "drug_exposure.csv": """
+            person_id,drug_concept_id,drug_exposure_start_date,drug_exposure_end_date,days_supply,drug_source_value,drug_source_concept_id
+            1,0,2024-01-01,2024-01-10,,heparin,
+            1,0,2024-06-01,2024-06-30,,heparin,
+            1,0,2024-05-01,,90,,5
+        """,
+        "observation.csv": "person_id,observation_concept_id,observation_date,observation_source_value\n"
+        "1,0,2024-01-01,Allergy to codeine",
+        "concept.csv": "concept_id,concept_name,vocabulary_id,concept_code\n6,warfarin,RxNorm,11289\n7,aspirin,RxNorm,1191",
+        "concept_relationship.csv": "concept_id_1,concept_id_2,relationship_id\n5,6,Maps to\n5,7,Maps to",
+    }
+    patient = imported("omop", folder(files), without="condition_occurrence")[0]["1"]
+    # Heparin had ended, and was ordered again only at the last visit.
+    assert (patient["active_medications"], patient["allergies"]) == (["aspirin", "warfarin"], ["codeine"])
+
+
+def test_a_meds_time_with_a_zone_keeps_its_day(tmp_path, imported):
+    events = pl.DataFrame({"subject_id": [1], "time": [datetime(2024, 1, 1, 23)], "code": ["ICD10CM/I10"]})
+    events.with_columns(pl.col("time").dt.replace_time_zone("America/New_York")).write_parquet(
+        tmp_path / "0.parquet"
+    )
+    assert imported("meds", tmp_path)[0]["1"]["visits"][0]["date"] == "2024-01-01"
