@@ -11,7 +11,7 @@ from rxlucid.directions.assembly.medicine import Medicine
 from rxlucid.directions.dosage import Amount, Dosage, Step, tidy
 from rxlucid.directions.lexicon import count_table
 
-_BOTH_SIDES = re.compile(r"in (each|both) (eye|ear|nostril|nare)")
+_BOTH_SIDES = re.compile(r"in (each|both) (eye|ear|nostril|nare)(?!.* and )")
 _SEVERAL_SITES = re.compile(r"\b(each|both|all|and|eyes|ears|nostrils)\b|\(s\)")
 _QUANTITY = re.compile(r"#?\s*(\d[\d\s.,]{0,14})([^\W\d_][\w .()]{0,30})?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([,\s]\d{3})+(\.\d+)?")

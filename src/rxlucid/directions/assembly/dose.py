@@ -216,6 +216,8 @@ def _check_total(draft: Draft) -> None:
         )
     if each is None or Role.COMPANION in draft.given or len(draft.reading.dosage.steps) > 1:
         return
+    if draft.place and draft.place.value.route and has(draft.place.terms, "each") and scope == "total":
+        each *= 2 if stated == 2 * each else 1  # "1 spray in each nostril (2 sprays total)"
     daily = each * step.per_day.max if step.per_day else None
     if scope in ("day", "week"):
         fits = [daily and daily * (7 if scope == "week" else 1)]

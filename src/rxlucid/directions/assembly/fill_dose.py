@@ -218,7 +218,7 @@ def _on_each_side(draft: Draft, phrase: Phrase) -> None:
     is_half = step.dose and half.unit in (None, step.dose.unit) and half.scaled(2).max == step.dose.max
     if not is_half or (draft.place and has(draft.place.terms, "each", "SIDE")):
         draft.reading.flag(Cause.CONFLICT, "is not half of the dose", draft.given.get(Role.DOSE), phrase)
-    draft.add_condition(wording(phrase.terms))
+    draft.add_condition(f"({wording(phrase.terms).strip('(), ')})")
 
 
 def on_total(draft: Draft, phrase: Phrase) -> None:

@@ -338,6 +338,8 @@ def on_trailing(draft: Draft, phrase: Phrase) -> None:
         and (draft.is_timed or step.as_needed or step.conditions)
         and not step.notes
     ):
+        is_joined = draft.link in WORDED_LINKS or has(phrase.terms[:1], "and", "or")
+        draft.reading.dosage.open_ended |= is_joined and last is not Role.HOW  # "with meals and each snack"
         draft.add_condition(draft.linked(phrase.value))
     else:
         draft.reading.flag(Cause.UNPLACED_WORDS, "known, but with no clear place in the direction", phrase)

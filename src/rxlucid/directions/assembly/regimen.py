@@ -194,20 +194,26 @@ def _carry_over(before: Draft, draft: Draft) -> None:
 def _except_named_days(drafts: list[Draft]) -> None:
     """In "1 daily, 2 on Sundays", the 2 take the place of the 1."""
     is_marked = sum(len(draft.phrases) for draft in drafts) < len(drafts[0].reading.phrases)
-    if len(drafts) != 2 or not is_marked or drafts[1].joint not in (Role.COMMA, Role.FULL_STOP):
+    if len(drafts) != 2:
         return
     usual, other = (draft.step for draft in drafts)
+    counted = usual.dosing_days  # "1 daily 6 days a week and 2 on Sunday"
+    is_the_rest = bool(
+        counted and counted.unit == "week" and counted.times == ONE.scaled(len(WEEK) - len(other.weekdays))
+    )
+    is_exception = is_marked and not counted and drafts[1].joint in (Role.COMMA, Role.FULL_STOP)
     if (
-        usual.dose
+        (is_exception or (is_the_rest and drafts[1].joint in (Role.COMMA, Role.AND)))
+        and usual.dose
         and other.dose
         and usual.dose.max != other.dose.max
-        and (usual.frequency.per_day == ONE if usual.frequency else len(usual.slots) == 1)
+        and (usual.frequency.per_day == ONE if usual.frequency else len(usual.slots) == 1 or is_the_rest)
         and not (usual.weekdays or usual.duration or usual.as_needed or usual.conditions)
         and 0 < len(other.weekdays) < len(WEEK) // 2 + 1
         and other.weekdays != OTHER_DAYS
         and {one.role for one in drafts[1].phrases} <= _OF_AN_EXCEPTION
     ):
-        usual.weekdays = OTHER_DAYS
+        usual.weekdays, usual.dosing_days = OTHER_DAYS, None
         drafts[0].given[Role.WEEKDAYS] = Phrase(Role.WEEKDAYS, OTHER_DAYS, ())
 
 

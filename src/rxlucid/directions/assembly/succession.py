@@ -239,6 +239,11 @@ def _check_succession(earlier: list[Draft], later: list[Draft]) -> None:
     old, new = before.step, draft.step
     if (old.per_day or not (old.dose or old.when)) and not before.ends and not _is_optional(new):
         _flag(Cause.INCOMPLETE, "does not say when to go on to the next step", before)
+    is_carried = old.as_needed and Role.DOSE not in draft.given and Role.VERB not in draft.given
+    if is_carried and new.per_day and not (new.is_optional or new.lead or new.is_pause):
+        _flag(
+            Cause.AMBIGUOUS, 'does not say whether "as needed" holds for the later doses too', before, draft
+        )
     if _is_optional(new):
         draft.reading.dosage.open_ended = True
     is_one_day = old.days is not None and old.days.max == 1

@@ -1,5 +1,6 @@
 """A step's times of day, doses a day and length, and whether they agree."""
 
+import re
 from functools import cache, lru_cache
 
 from rxlucid.directions.assembly.draft import Draft
@@ -28,6 +29,7 @@ _NEAR_TIME = {
     frozenset(pair) for pair in (("evening", "night"), ("evening", "bedtime"), ("noon", "afternoon"))
 }
 _MEALTIMES = ("morning", "noon", "afternoon", "evening")
+_EACH = re.compile(r"\b(each|every|all)\b")
 _JOINED = (Role.AND, Role.ALSO)
 
 
@@ -51,8 +53,12 @@ class _Occasions:
 
     def add(self, link: Role | None, moment: Moment) -> str | None:
         texts, last = self.texts, self.last
-        if last and last.nature == "meals" and link is None and moment.slot in _MEALTIMES:
-            last = None  # "With meals in the morning and evening" names the meals.
+        if last and last.nature == "meals" and moment.slot and link not in (*_JOINED, Role.OR):
+            frequency = self.draft.step.frequency
+            if any(one.slot in _MEALTIMES for _, one, _ in self.draft.moments):
+                last = None  # "With meals, morning and evening" names the meals.
+            elif moment.slot != "bedtime" and not (frequency and frequency.per_day.max == MEALS_A_DAY + 1):
+                return "can be one dose, or several"  # "after meals at night"
         names_occasion = (
             bool(moment.slot) or moment.nature == "meals" or (moment.nature == "event" and link in _JOINED)
         )
@@ -84,7 +90,7 @@ class _Occasions:
         elif not names_occasion or last is None:
             is_listed = link is Role.COMMA and moment.nature == self.nature == "event"
             texts[-1] += f" and {text}" if link in _JOINED else f", {text}" if is_listed else f" {text}"
-            self.draft.reading.dosage.open_ended |= link in _JOINED and moment.nature == "event"
+            self.draft.reading.dosage.open_ended |= link in _JOINED and moment.nature in ("event", "manner")
         elif (same := self._is_same_occasion(last, moment, link)) is None:
             return "can be one dose, or two"
         elif same:
@@ -138,7 +144,7 @@ def _doses_on_a_dosing_day(draft: Draft) -> Range | None:
         if meals:
             return (
                 ONE.scaled(MEALS_A_DAY + named)
-                if frequency is None and _has_only_meals_unnamed(draft)
+                if frequency is None and not step.weekdays and _has_only_meals_unnamed(draft)
                 else None
             )
         if named:
@@ -146,7 +152,7 @@ def _doses_on_a_dosing_day(draft: Draft) -> Range | None:
         return ONE if frequency or step.weekdays or step.dosing_days else None
     per_day = frequency.per_day
     if not named:
-        return per_day
+        return _at_each_meal(draft) if meals and frequency.per_day == ONE else per_day
     if step.when[0].startswith("and "):
         return Range(per_day.min + named, per_day.max + named)
     if meals:
@@ -166,6 +172,21 @@ def _doses_on_a_dosing_day(draft: Draft) -> Range | None:
     if per_day.max != named:
         _disagree(draft)
     return per_day
+
+
+def _at_each_meal(draft: Draft) -> Range:
+    """ "Daily with meals" is one dose, but "daily with each meal" is three."""
+    step = draft.step
+    if not any(
+        _EACH.search(term.text)
+        for _, one, phrase in draft.moments
+        if one.nature == "meals"
+        for term in phrase.terms
+    ):
+        return ONE
+    if step.frequency != DAILY or _could_be_a_daily_total(draft):
+        _disagree(draft)
+    return _exactly(MEALS_A_DAY)
 
 
 def _has_only_meals_unnamed(draft: Draft) -> bool:
@@ -281,11 +302,9 @@ def settle_timing(draft: Draft) -> None:
             flag(
                 Cause.CONFLICT, "gives a step both an end and none", draft.given.get(Role.DURATION), *endless
             )
-        if (
-            step.per_day is None
-            and not step.frequency
-            and (step.duration == SINGLE_DOSE or _is_one_day(step))
-        ):
+        if step.duration == SINGLE_DOSE and len(step.slots) > 1:
+            flag(Cause.CONFLICT, "disagree on how often", *map(draft.given.get, (Role.MOMENT, Role.DURATION)))
+        if not step.frequency and (step.duration == SINGLE_DOSE or (not step.per_day and _is_one_day(step))):
             step.per_day = ONE
         step.days = _days(step.duration, step.per_day, step.as_needed)
         _check_length(draft, step.frequency)
@@ -314,7 +333,7 @@ def _may_be_once(draft: Draft) -> bool:
 
 def _repeats_days_later(terms: Terms) -> bool:
     return has(terms, "repeat") and any(
-        term.kind == "PERIOD" and term.value in ("day", "week", "month") for term in terms
+        term.kind in ("PERIOD", "PERIODLY") and term.value in ("day", "week", "month") for term in terms
     )
 
 

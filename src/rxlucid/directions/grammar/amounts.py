@@ -92,6 +92,7 @@ def _quantity_at_the_end(terms: Terms) -> Meaning:
 
 
 @rule("open NUMBER (COUNT|UNIT)? (to|in|on|onto)? (each|per) (<PART>|NOUN) close", dosed=True)
+@rule("(?<=COUNT) comma NUMBER COUNT? (to|in|on|onto) each <PART> (?=comma)", dosed=True)
 def _on_each_side(terms: Terms) -> Meaning:
     """2 pumps (1 pump each side)."""
     return Role.TOTAL, Total(amounts_in(terms)[0], "side")

@@ -88,7 +88,9 @@ define("SOURCES", "<SOURCE> ((and|or|slash|of|in|on|from|by|at) <SOURCE>){0,3}")
 )
 def _as_directed(terms: Terms) -> Meaning:
     text = wording(terms)
-    if terms[0].kind in ("per", "via", "on", "sliding"):
+    if (
+        terms[0].kind in ("per", "via", "on", "sliding") and terms[-1].kind != "CONDITION"
+    ):  # Not "per attack".
         text = "according to " + wording(terms if len(terms) == 1 else terms[1:])
     return Role.CONDITION, text
 

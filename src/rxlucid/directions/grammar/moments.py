@@ -119,7 +119,9 @@ def _around_meal(terms: Terms) -> Meaning | list[Meaning]:
         raise DoubtError("can be one dose, or two")
     is_apart = any(term.text not in ("before", "after", "during") for term in every(terms, "REL"))
     every_meal = meal.kind == "MEALS" and not (
-        is_apart or has(terms, "and", "slash", "WORD", "ADJ", "within")
+        is_apart
+        or has(terms, "and", "slash", "WORD", "ADJ", "within", "atleast")
+        or len(every(terms, "NUMBER", "a")) > 1
     )
     if meal.value == "any" and has(terms, "every", "each", "all"):  # "each large main meal"
         return _offset_moment(terms, "event")

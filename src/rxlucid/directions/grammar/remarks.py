@@ -169,7 +169,7 @@ define(
     """(the? dose|the? course|ONCE|x NUMBER|(upto|x upto) NUMBER more? (times|dose)|NUMBER more?
     (times|dose)|(with|the)? NUMBER COUNT|(in|REL|<EVERY>|at) atleast? <SPAN> intervals?|<SPAN> later
     |(at|in) the? (MEAL|DAYPART)
-    |PRN|hourly|(if|until) <CLAUSE>|only|in other NOSE|in the other NOSE)""",
+    |PRN|hourly|PERIODLY|(if|until) <CLAUSE>|only|in other NOSE|in the other NOSE)""",
 )
 
 
@@ -182,6 +182,7 @@ def _repeat(terms: Terms) -> Meaning:
     words = wording(terms[1:] if terms[0].kind == "and" else terms)
     for count in every(terms, "NUMBER"):
         words = words.replace(f"times {count.text}", "once" if count.text == "1" else f"{count.text} times")
+    words = words.replace(" times every ", " times, every ")  # They are not so many in each period.
     return Role.NOTE, Note(words.replace("as needed", "if needed"), varies=True)
 
 

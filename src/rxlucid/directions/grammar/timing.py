@@ -287,8 +287,10 @@ def _except_days_of_another_dose(terms: Terms) -> list[Meaning]:
     return [*_except_another_dose(terms), dose, (Role.WEEKDAYS, _weekdays(terms))]
 
 
-@rule("(<EVERY> other | on? alternate) WEEKDAY")
+@rule("(<EVERY> (other|ORDINAL) | on? alternate) WEEKDAY (?! of|in)")
 def _every_other_weekday(terms: Terms) -> list[Meaning]:
+    if any(term.value != 2 for term in every(terms, "ORDINAL")):
+        raise DoubtError("can count the weeks, or the days of each month")
     return [(Role.FREQUENCY, Frequency(None, Range(2, 2), "week")), (Role.WEEKDAYS, _weekdays(terms))]
 
 
@@ -309,6 +311,7 @@ define("PLAIN_DOSE", "NUMBER (UNIT|COUNT)?")
 @rule(
     "<PLAIN_DOSE> ROUTE? every other PERIOD comma? alternate with <PLAIN_DOSE> <END>", dosed=False, doses=True
 )
+@rule("<PLAIN_DOSE> ROUTE? PERIODLY comma? alternate with <PLAIN_DOSE> <END>", dosed=False, doses=True)
 def _alternating(terms: Terms) -> list[Meaning]:
     """20 mg and 10 mg on alternate days."""
     one, other = amounts_in(terms)
