@@ -260,7 +260,7 @@ def settle_timing(draft: Draft) -> None:
         step.frequency = step.frequency or (None if step.weekdays or step.dosing_days else DAILY)
     if step.dosing_days and not step.frequency and not step.as_needed:
         step.frequency, step.dosing_days = step.dosing_days, None
-    if len(step.weekdays) == 1 and not step.frequency and not step.slots and _says_every(draft):
+    if len(step.weekdays) == 1 and not step.frequency and len(step.slots) < 2 and _says_every(draft):
         step.frequency = Frequency(None, ONE, "week")  # "On Friday" alone can be read as once.
     if draft.single:
         _settle_single(draft)

@@ -181,7 +181,7 @@ def _on_some_days(terms: Terms) -> Meaning:
 
 define(
     "START",
-    """(on|from|at|in|with)? the? (<DATE>|next? WEEKDAY|today|now|next PERIOD|<SPAN>
+    """(on colon?|from|at|in|with)? the? (<DATE>|next? WEEKDAY|today|now|next PERIOD|<SPAN>
     |(ORDINAL PERIOD|PERIOD NUMBER) (of (the|<EVERY>)? (<THING>|window){1,2})?)""",
 )
 
@@ -194,7 +194,9 @@ define(
 def _starting(terms: Terms) -> Meaning:
     if terms[0].kind == "on" or (terms[0].kind == "from" and has(terms, "PERIOD")):
         return Role.CONDITION, wording(terms)
-    return Role.CONDITION, "starting " + wording(term for term in terms[1:] if term.kind != "start")
+    return Role.CONDITION, "starting " + wording(
+        term for term in terms[1:] if term.kind not in ("start", "colon")
+    )
 
 
 @rule("from? MONTH (to|hyphen|dash|through|until) MONTH (?!NUMBER|ORDINAL)")

@@ -104,7 +104,11 @@ def _opens_remark(sentence: list[Phrase], start: int) -> bool:
     terms = terms_of(sentence[start : start + 2])
     opener = terms[1:2] if has(terms[:1], "and", "but") else terms[:1]
     is_order = has(opener, "VERB") and sentence[start - 1].role in MARKS and not opener[0].text.endswith("ed")
-    return (is_order or has(opener, *_OPENS_REMARK)) and sentence[start].role is not Role.HOW
+    # With no mark before it, a lone word can end the phrase before: "with omeprazole cover".
+    starts_afresh = sentence[start - 1].role in MARKS or len(sentence[start].terms) > 1
+    return (
+        (is_order or has(opener, *_OPENS_REMARK)) and starts_afresh and sentence[start].role is not Role.HOW
+    )
 
 
 def _joined(sentence: list[Phrase], start: int, end: int, locale: str) -> list[Phrase] | None:
@@ -128,6 +132,7 @@ def _joined(sentence: list[Phrase], start: int, end: int, locale: str) -> list[P
     names_another = has(terms[:2], "DRUG") and not has(terms[:1], "with", "on", "REL", "if")
     if (
         remark.value.varies
+        or not any(one.role in (Role.PROBLEM, Role.NOTE, Role.TRAILING) for one in stretch)
         or any(one.role in _OF_THE_DOSE for one in stretch)
         or names_another
         or _counts_days(terms)

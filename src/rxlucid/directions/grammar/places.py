@@ -8,6 +8,10 @@ from rxlucid.directions.grammar.matcher import DoubtError, Meaning, Role, define
 from rxlucid.directions.grammar.shared import Note, every, has, wording
 from rxlucid.directions.lexicon import Terms
 
+_INTERCHANGEABLE = (
+    {Route.ORAL, Route.SUBLINGUAL, Route.BUCCAL, Route.ENTERAL},
+    {Route.SUBCUTANEOUS, Route.INTRAMUSCULAR, Route.INTRAVENOUS},
+)
 _ROUTES = {"EYE": Route.OPHTHALMIC, "EAR": Route.OTIC, "NOSE": Route.NASAL}
 
 
@@ -39,6 +43,15 @@ def _route_as_adjective(terms: Terms) -> Meaning:
     if terms[0].text not in tuple(Route):
         raise DoubtError("known, but with no clear place in the direction", Cause.UNPLACED_WORDS)
     return Role.ROUTE, Route(terms[0].text)
+
+
+@rule("(by|via)? ROUTE (or|slash) (by|via)? ROUTE")
+def _either_route(terms: Terms) -> Meaning:
+    """By mouth or under the tongue: the step has no one route."""
+    routes = every(terms, "ROUTE")
+    if not any({term.value for term in routes} <= kindred for kindred in _INTERCHANGEABLE):
+        raise DoubtError("offers a choice of two routes")
+    return Role.HOW, " or ".join(term.text for term in routes)
 
 
 @rule("(by|via|for|as a?) HOW ROUTE COUNT?")
@@ -162,7 +175,7 @@ define(
 @rule(
     "(<VERB> (?=in|onto))? (with|in|onto|to) (<VOLUME>|<GLASS>|SOME of?)? <DRINKS> (each <END>)?", dosed=True
 )
-@rule("per <VOLUME> <DRINKS>", dosed=True)
+@rule("per <VOLUME> <DRINKS> | (?<=FOOD and|MEALS and) <GLASS> <DRINKS>", dosed=True)
 @rule("(with|in|onto|to) (<VOLUME>|<GLASS>|SOME of?)? <DRINKS> | (with|in|onto) <GLASS> <END>")
 def _with_drink(terms: Terms) -> Meaning:
     if any(term.value not in ("mL", "ounce", "liter", None) for term in every(terms, "UNIT", "COUNT")):

@@ -140,7 +140,7 @@ def _adjust(terms: Terms) -> Meaning:
     return _note(terms, varies=True)
 
 
-@rule("(?<=<MARK>) may? (CHANGE|reduce) (the? dose)? by NUMBER <ANY_UNIT> if <CLAUSE> <END>")
+@rule("(?<=<MARK>) may? (CHANGE|reduce) (the? dose)? by NUMBER <ANY_UNIT> (if <CLAUSE>|DIRECTED) <END>")
 @rule("(?<=period) if AMPM? <CLAUSE> comma? may? (CHANGE|reduce) (the? dose)? by NUMBER <ANY_UNIT> <END>")
 @rule("""(and|then|but)? may? (CHANGE|reduce) (the? dose)? (HOW|STANDING)? by NUMBER <ANY_UNIT>? comma?
     (PERIODLY|(<EVERY>|a|per) NUMBER? (PERIOD|DAYPART)|at (NUMBER PERIOD|PERIODLY) intervals)
@@ -184,6 +184,14 @@ def _repeat(terms: Terms) -> Meaning:
         words = words.replace(f"times {count.text}", "once" if count.text == "1" else f"{count.text} times")
     words = words.replace(" times every ", " times, every ")  # They are not so many in each period.
     return Role.NOTE, Note(words.replace("as needed", "if needed"), varies=True)
+
+
+@rule("(?<=<MARK>) ADVICE the? (COUNT|DEVICE|NOUN)? with NUMBER (UNIT|COUNT) (?!of) <PROSE> <END>")
+def _priming(terms: Terms) -> Meaning:
+    """Prime the pen with 2 units: they are no dose."""
+    if terms[0].value != "readies" and every(terms, "UNIT", "COUNT")[-1].value not in ("mL", "ounce"):
+        raise DoubtError("is a second amount", Cause.UNPLACED_WORDS)
+    return _note(terms)
 
 
 define("OTHER_STRENGTH", "(the|a|NUMBER x?)? DRUG? NUMBER UNIT (DRUG|ADJ)? (COUNT|dose)?")

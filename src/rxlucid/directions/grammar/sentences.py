@@ -243,7 +243,7 @@ def _would_be_misjoined(stretch: list[Phrase], is_sentence: bool, steps: int) ->
         steps > 1 and parts and Role.DURATION not in roles
     ):  # It is about every step, and would go to the last.
         is_manner = all(one.role is Role.HOW or _is_moment(one, "food", "meals") for one in parts)
-        return is_sentence or is_manner or opener.role is Role.VERB
+        return is_sentence or is_manner or opener.role is Role.VERB or has(opener.terms[:1], "start")
     return (is_sentence or Role.VERB in roles) and len(parts) > 1 and any(map(_narrows, parts))
 
 
