@@ -103,4 +103,4 @@ def test_a_list_has_the_alerts_of_its_pairs_and_its_json_is_its_dictionary(drugs
         for alert in alerts
     }
     assert {alert for alert in result.alerts if alert.kind != "allergy"} == expected
-    assert orjson.dumps(result.for_json()) == orjson.dumps(result.to_dict())
+    assert orjson.dumps(result) == orjson.dumps(result.to_dict())

@@ -128,10 +128,6 @@ class CheckResult:
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
-    def for_json(self) -> dict[str, Any]:
-        """For orjson, which writes from it what it would write from `to_dict()`, but sooner."""
-        return vars(self) | {"alerts": Alert.serialised(self.alerts)}
-
 
 def sentence(text: str) -> str:
     """Text that may start with a drug's lower-case name, as a sentence."""

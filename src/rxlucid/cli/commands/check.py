@@ -60,7 +60,7 @@ def check(
 
     with collector_paused():
         if json:
-            print_json(result.for_json() for result in watched())
+            print_json(watched())
         else:
             for number, result in enumerate(watched(), start=1):
                 print(f"List {number}\n{_report(result)}\n" if file else _report(result))
