@@ -120,7 +120,7 @@ def _only_joins(words: list[Word], place: int, root: Node) -> bool:
 def _is_misspelt_dosing(word: str, locale: str) -> bool:
     """Whether a word such as "vaginaly" is a route, though its ending would pass it as prose."""
     mended = _mended(word, locale) if len(word) > SHORTEST_PROSE_TYPO else None
-    return mended is not None and kind_of(mended, lexicon(locale)) in ("ROUTE", "PERIODLY")
+    return mended is not None and kind_of(mended, lexicon(locale)) in ("ROUTE", "PERIODLY", "HOW")
 
 
 def _letters(word: str, start: int, end: int, locale: str) -> list[Word]:

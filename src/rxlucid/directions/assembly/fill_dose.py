@@ -4,7 +4,7 @@ from itertools import takewhile
 
 from rxlucid.core.routes import Route
 from rxlucid.directions.assembly.draft import NEED_COMMA, WORDED_LINKS, Draft, is_clause
-from rxlucid.directions.assembly.fill_prose import on_reason
+from rxlucid.directions.assembly.fill_prose import on_clause, on_reason
 from rxlucid.directions.dosage import (
     Cause,
     Equivalent,
@@ -170,6 +170,11 @@ def on_site(draft: Draft, phrase: Phrase) -> None:
     )
     if site.as_reason and not is_local:
         on_reason(draft, Phrase(Role.REASON, site.as_reason, ()))
+        return
+    last = draft.last
+    is_limited = last and last.role is Role.DURATION and last.value.duration.min == 0 and draft.link is None
+    if is_limited and has(phrase.terms[:1], "on") and not site.route:
+        on_clause(draft, Phrase(Role.CONDITION, site.text, phrase.terms))  # "max 7 days on the face"
         return
     if step.site and draft.link is None and draft.last and draft.last.role is Role.SITE:
         step.site += f" {site.text}"

@@ -27,6 +27,9 @@ def on_frequency(draft: Draft, phrase: Phrase) -> None:
     if duration and new.times is None and draft.is_timed and is_part_of(duration, new):
         draft.add_condition(wording(phrase.terms))  # "for 5 days each month"
         draft.reading.dosage.open_ended = True
+    elif old == new and draft.last and draft.last is draft.total and draft.link is None:
+        *others, total = step.conditions  # "(175 mg total twice a day)" is no total for the day.
+        step.conditions = (*others, f"{total.removesuffix(')')} {wording(phrase.terms)})")
     elif old is None or old == new:
         step.frequency = new
         if len(phrase.terms) == 1 and new.period_days > 1 and _may_not_be_the_doses(draft):

@@ -78,7 +78,8 @@ def _concentration(terms: Terms) -> Meaning:
 
 
 @rule(
-    "(?<=comma|period) NUMBER COUNT ((per|a|slash) NUMBER? PERIOD)? (?= $|period|comma? NUMBER? REFILL)",
+    """((?<=comma|period) NUMBER COUNT ((per|a|slash) NUMBER? PERIOD)?
+    | (?<=FREQUENCY|od|PERIODLY) NUMBER COUNT) (?= $|period|comma? NUMBER? REFILL)""",
     dosed=True,
 )
 def _quantity_at_the_end(terms: Terms) -> Meaning:
@@ -321,6 +322,7 @@ define("EACH_PERIOD", "(PERIODLY | (a|per|slash|<EVERY>) PERIOD)")
 @rule(
     "open equals? NUMBER (UNIT|cc|COUNT) <EACH_PERIOD>? close | equals <MEASURED> <EACH_PERIOD>?", dosed=True
 )
+@rule("(?<=PERIOD) open NUMBER dose total? close", dosed=True)
 def _total(terms: Terms) -> Meaning:
     period = first(terms, "PERIODLY", "PERIOD")
     if period and period.value not in ("day", "week"):

@@ -153,7 +153,7 @@ define(
     | ONCE (the? (CONDITION|NOUN) is?)? (WORD|ADJ) (?=<MARK>|$|then)"""
 )
 @rule(
-    """(if|until) <CLAUSE> | (until|through) the? (ORDINAL PERIOD|PERIOD NUMBER) of <CLAUSE>
+    """(if|until) <CLAUSE> | (until|through) the? (ORDINAL PERIOD|PERIOD NUMBER|<SPAN>) of <CLAUSE>
     | atleast NUMBER MEASURE | until <CLAUSE> <ADVICE> <END>
     | to ADVICE (a|the)? NUMBER PERIOD course | through <DATE>
     | until (<DATE>|WEEKDAY|MONTH|today|the? next dose)"""

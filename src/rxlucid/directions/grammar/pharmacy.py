@@ -28,6 +28,21 @@ def _collected_early(terms: Terms) -> Meaning:
     return Role.SUPPLY, wording(terms)
 
 
+@rule("(?<=FREQUENCY|od|PERIODLY) SUPPLY on? <DAYS> <END>")
+def _collected_on(terms: Terms) -> Meaning:
+    if terms[0].value != "collects":
+        raise DoubtError("can be when it is taken, or when it is supplied")
+    return Role.SUPPLY, wording(terms)
+
+
+@rule("(?<=<MARK>) SUPPLY for <OTHER_STRENGTH> (PERIODLY|FREQUENCY|qd)? <END>")
+def _cancelled(terms: Terms) -> Meaning:
+    """Cancel previous prescription for 20 mg daily."""
+    if terms[0].value != "cancels":
+        raise DoubtError("is a second amount", Cause.UNPLACED_WORDS)
+    return Role.SUPPLY, wording(terms)
+
+
 define("PACKS", "(NUMBER|a) x? (NUMBER x?)? (PERIOD|<ANY_UNIT>|SUPPLY|NOUN|FORM|each <END>)?")
 define(
     "TO_PHARMACY",

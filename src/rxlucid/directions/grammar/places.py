@@ -186,6 +186,7 @@ def _with_drink(terms: Terms) -> Meaning:
 
 
 @rule("HOW (and|or|slash) a? NOUN (?= PRN|FREQUENCY|PERIODLY|DIRECTED|ONCE|NUMBER times|every|HOW)")
+@rule("with (a? FOOD of)? (atleast|about) NUMBER MEASURE (of FOOD)?")
 @rule("HOW | with SOME | as a? <TOPIC> (?<=NOUN) | as a? (ADJ|ROUTE)? FORM")
 def _manner(terms: Terms) -> Meaning:
     return Role.HOW, wording(terms)

@@ -59,6 +59,8 @@ def _period(terms: Terms) -> tuple[Range, str]:
         raise DoubtError("can mean a half, or 1 to 2")
     if number.value.style in ("mixed", "digits") and 0 < number.value.min == number.value.max:
         return Range(number.value.min, number.value.max).scaled(size), unit
+    if number.value.style == "range" and number.value.min >= 1:  # "every 1.5 to 3 hours"
+        return Range(number.value.min, number.value.max).scaled(size), unit
     return counted(number).scaled(size), unit
 
 
@@ -132,6 +134,7 @@ def _two_frequencies(terms: Terms) -> Meaning:
 
 
 plain("od", Role.OD)
+plain("(?<=COUNT ROUTE) d (?= <END>|DIRECTED|ud|PRN|for|with)", Role.FREQUENCY, DAILY)
 
 
 @rule("(?<=apply) <N> hourly", dosed=False)
