@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from rxlucid.api.simulate import planted_causes, simulate
+from rxlucid import read_cohort
+from rxlucid.api.simulate import planted_causes, simulate, write_simulated
 from rxlucid.core.errors import InputError
 
 
@@ -35,3 +36,11 @@ def test_bad_arguments_are_named(arguments, message):
 def test_causes_of_an_unknown_shape_are_refused():
     with pytest.raises(InputError, match="no shape 'ward'"):
         planted_causes("ward")
+
+
+@pytest.mark.parametrize("name", ["cohort.jsonl", "cohort.json", "cohort.parquet"])
+def test_a_cohort_written_in_chunks_is_the_one_made_whole(tmp_path, monkeypatch, name):
+    monkeypatch.setattr("rxlucid.records.simulation.generate.CHUNK", 40)
+    whole = simulate(100, seed=3)
+    assert write_simulated(tmp_path / name, 100, seed=3) == (100, len(whole.visits))
+    assert read_cohort(tmp_path / name).to_frame().equals(whole.to_frame())

@@ -9,6 +9,7 @@ from functools import cache
 import pytest
 import xlsxwriter
 
+from rxlucid.api.sig_files import COLUMNS
 from tests.faults.processes import Fault, run
 
 MB = 2**20
@@ -110,6 +111,16 @@ LIMITS = {
     ),
     "allergies": ("describe {}", "in.jsonl", lambda size: patient(allergies=names(size)), 500, "500"),
     "text": ("describe {}", "in.jsonl", lambda size: patient(patient_id="p" * size), 500, "500"),
+    "age": ("describe {}", "in.jsonl", lambda size: patient(visits=[{"age": size}]), 130, "130"),
+    "columns of a sheet": (
+        "sig --file {} -o out.xlsx",
+        "in.csv",
+        lambda size: (
+            "sig" + "".join(f",c{number}" for number in range(size - 1 - len(COLUMNS))) + "\n1 tab po bid"
+        ),
+        16_384,
+        "than a sheet holds",
+    ),
     "list to check": (
         "check --file {}",
         "in.jsonl",
@@ -153,6 +164,24 @@ def test_a_direction_past_a_limit_goes_to_review_and_the_rest_are_read(tmp_path)
     causes = [{one["cause"] for one in json.loads(line)["problems"]} for line in ending.output.splitlines()]
     assert ["too_long" in found for found in causes[:6]] == [False, True] * 3
     assert [bool(found) for found in causes[6:]] == [False, True, False, True]
+
+
+def test_a_drug_name_past_its_limit_is_unknown(tmp_path):
+    lists = (json.dumps(["warfarin" + " " * (size - 12) + "5 mg"]) for size in (4000, 4001))
+    (tmp_path / "in.jsonl").write_text("\n".join(lists))
+    found = map(json.loads, run(tmp_path, "check --file in.jsonl --json", CAPS).output.splitlines())
+    assert [one["drugs"][0]["status"] for one in found] == ["covered", "unknown"]
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("simulate -o out.jsonl --patients 10000001", "10,000,000"),
+        ("translator corpus -o out.jsonl --pairs 2000001", "2,000,000"),
+    ],
+)
+def test_too_much_to_generate_is_refused(tmp_path, command, words):
+    assert_refused(run(tmp_path, command, CAPS), words)
 
 
 @cache

@@ -26,7 +26,7 @@ COMMANDS = {
     "recommend {0}/model {0}/cohort.jsonl --html out.html --threads 1": ["out.html"],
     "evaluate {0}/model {0}/cohort.jsonl --predictions out.parquet --threads 1": ["out.parquet"],
     TRAIN: ["model/model.json", "model/model.safetensors"],
-    "translator train {0}/pairs.csv -o house --width 16 --epochs 1 --threads 1": ["house/model.json"],
+    "translator train {0}/pairs.csv -o house --width 16 --epochs 1 --threads 1": [],
     "compare {0}/cohort.jsonl -o study --models frequent --seeds 1 --threads 1": ["study/report.html"],
 }
 
@@ -43,8 +43,10 @@ def test_a_fault_changes_nothing_and_leaves_nothing(tmp_path, inputs, command):
     before, command = with_earlier(tmp_path, COMMANDS[command]), command.format(inputs)
     full = run(tmp_path, command, Fault(largest_file=300))
     assert full.status == 2 and "Traceback" not in full.errors and "Exception" not in full.errors
-    (message,) = (line for line in full.errors.splitlines() if "cannot be written" in line)
-    assert full.errors.endswith(f"{message}\n") and ".part" not in message
+    message = full.errors.splitlines()[-1]
+    assert "cannot be written" in message and full.errors.count("cannot") == 1 and ".part" not in message, (
+        message
+    )
     assert "Make room" in message or command.startswith("knowledge")  # SQLite has its own words.
     assert contents(tmp_path) == before and not hidden(tmp_path)
 

@@ -138,7 +138,8 @@ def test_omop_active_drugs_combinations_and_allergies_in_words(folder, imported)
         """,
         "observation.csv": "person_id,observation_concept_id,observation_date,observation_source_value\n"
         "1,0,2024-01-01,Allergy to codeine",
-        "concept.csv": "concept_id,concept_name,vocabulary_id,concept_code\n6,warfarin,RxNorm,11289\n7,aspirin,RxNorm,1191",
+        "concept.csv": "concept_id,concept_name,vocabulary_id,concept_code\n"
+        "6,warfarin,RxNorm,11289\n7,aspirin,RxNorm,1191",
         "concept_relationship.csv": "concept_id_1,concept_id_2,relationship_id\n5,6,Maps to\n5,7,Maps to",
     }
     patient = imported("omop", folder(files), without="condition_occurrence")[0]["1"]

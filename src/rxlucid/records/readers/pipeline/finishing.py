@@ -61,7 +61,7 @@ def require_readable(cohort: Cohort) -> None:
     patients, fix = cohort.patients, "Check which columns were read as what."
     # Only in a crowded visit is it worth counting each kind apart.
     visit = cohort.events["visit"].to_numpy()
-    crowded = cohort.events.filter(np.bincount(visit)[visit] > MOST_DRUGS).group_by("visit", "source").len()
+    crowded = cohort.events.filter((np.bincount(visit) > MOST_DRUGS)[visit]).group_by("visit", "source").len()
     for sizes, limit, what in (
         (patients["patient_id"].str.len_chars(), MAX_TEXT_LENGTH, "characters in a patient's id"),
         (patients["allergies"].list.len(), MOST_DRUGS, "allergies of one patient"),
