@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 import rxlucid
 from rxlucid import InputError
+from rxlucid.api import knowledge
 from tests.recommend import toy
 from tests.recommend.toy import answer, drugs_of, toy_patients
 
@@ -149,3 +150,20 @@ def test_max_ddi_rate_trades_accuracy_for_fewer_interactions(model):
     )
     assert held.before_safety_step.ddi_rate <= 0.01 < free.before_safety_step.ddi_rate
     assert held.jaccard < free.jaccard
+
+
+def test_two_drugs_written_as_one_entry_are_screened_against_each_other(lucid):
+    result = answer(lucid, ["E03.9"], active_medications=["warfarin, naproxen"])
+    assert alerts(result)[frozenset({"warfarin", "naproxen"})].severity == "major"
+
+
+def test_a_loaded_model_follows_the_sites_tables(lucid, tmp_path, monkeypatch):
+    def raised():
+        result = answer(lucid, ["E03.9"], active_medications=["metformin", "cetirizine"])
+        return frozenset({"metformin", "cetirizine"}) in alerts(result)
+
+    monkeypatch.setenv("RXLUCID_KNOWLEDGE", str(tmp_path / "knowledge"))
+    (tmp_path / "own.csv").write_text("a,b,severity\nmetformin,cetirizine,major\n")
+    assert not raised()
+    knowledge.add("pairs", tmp_path / "own.csv")
+    assert raised()

@@ -13,6 +13,7 @@ import polars as pl
 from rxlucid.core.errors import InputError
 from rxlucid.core.files import PathLike, file_kind, require_other_file, write_bytes
 from rxlucid.core.memory import collector_paused
+from rxlucid.drugs import store
 from rxlucid.learning.loop import Progress
 from rxlucid.learning.model_folder import check_destination
 from rxlucid.learning.ranks import joined, own_share
@@ -36,6 +37,7 @@ class Recommender:
     def __init__(self, model: TrainedModel) -> None:
         self.model = model
         self._answerers: dict[str, Answerer] = {}
+        self._added_tables: store.Fingerprint | None = None
 
     @property
     def card(self) -> ModelCard:
@@ -64,6 +66,9 @@ class Recommender:
         return chain.from_iterable(answerer.json_lines(part, limit) for part in read_in_parts(patients))
 
     def _answerer(self, min_severity: str) -> Answerer:
+        if (added := store.fingerprint()) != self._added_tables:  # `knowledge add` needs no restart.
+            self.model.vocabulary.forget_matches()
+            self._answerers, self._added_tables = {}, added
         if min_severity not in self._answerers:
             self._answerers[min_severity] = Answerer(self.model, min_severity)
         return self._answerers[min_severity]

@@ -83,7 +83,7 @@ class Alert:
 
     @cached_property
     def _json(self) -> orjson.Fragment:  # orjson passes over attributes that start with an underscore.
-        return orjson.Fragment(orjson.dumps(self))
+        return orjson.Fragment(bytes(memoryview(orjson.dumps(self))))  # A copy frees its spare 8 KB.
 
     @staticmethod
     def serialised(alerts: "list[Alert]") -> list[orjson.Fragment]:

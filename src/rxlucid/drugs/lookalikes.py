@@ -1,5 +1,7 @@
 """Known names that look like words that were not understood."""
 
+import sys
+from bisect import bisect_left
 from functools import cache, lru_cache
 
 from rapidfuzz import fuzz, process
@@ -21,14 +23,19 @@ def look_alikes(words: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _like(key: str) -> list[str]:
-    names = _names()
-    hits = process.extract(key, list(names), scorer=fuzz.ratio, score_cutoff=LEAST_SIMILARITY, limit=10)
+    names, keys = _names(), _keys()
+    hits = process.extract(key, keys, scorer=fuzz.ratio, score_cutoff=LEAST_SIMILARITY, limit=10)
     similar = [hit[0] for hit in hits]
-    begun = sorted((name for name in names if name.startswith(key)), key=len)
+    begun = sorted(keys[bisect_left(keys, key) : bisect_left(keys, key + chr(sys.maxunicode))], key=len)
     offered: dict[tuple[str, ...], str] = {}  # One name for each drug.
     for name in (*similar[:1], *begun, *similar[1:]):
         offered.setdefault(names[name][1], names[name][0])
     return list(offered.values())[:MOST_OFFERED]
+
+
+@cache
+def _keys() -> list[str]:
+    return sorted(_names())
 
 
 @cache

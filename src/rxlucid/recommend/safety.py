@@ -33,7 +33,7 @@ _ROLE_WORDS = {
 
 @dataclass(frozen=True)
 class _Hits:
-    """Verdicts on entries. For an allergy, `later` and `earlier` are the same entry."""
+    """Verdicts on entries. For an allergy or within one entry, `later` and `earlier` are the same entry."""
 
     later: Ints
     earlier: Ints
@@ -106,6 +106,13 @@ class Review:
         ]
         return _Hits(entry, entry, which, verdicts)
 
+    def _inner_hits(self) -> _Hits:
+        """On entries that name several drugs, such as `warfarin, ibuprofen`."""
+        drugs, which = numbered(self._entries.drugs, len(self._charts.drug_texts))
+        verdicts = [self._judge.on_entry(self._charts.drug_texts[drug]) for drug in drugs.tolist()]
+        entry = np.flatnonzero(np.array([bool(one.ranked) for one in verdicts], dtype=bool)[which])
+        return _Hits(entry, entry, which[entry], verdicts)
+
     def causes(self) -> list[str]:
         """Why each drug of `lists` that is not kept was withheld."""
         causes: dict[int, list[str]] = {entry: [] for entry in np.flatnonzero(~self._stands).tolist()}
@@ -138,7 +145,8 @@ class Review:
     def alerts(self) -> list[list[Alert]]:
         """For each row, worst first."""
         said: list[Ranked] = []
-        found = [self._raised(hits, said) for hits in (self._reactions, self._pairs) if len(hits.which)]
+        every_kind = (self._reactions, self._pairs, self._inner_hits())
+        found = [self._raised(hits, said) for hits in every_kind if len(hits.which)]
         if not said:
             return [[] for _ in self._patients]
         rows, numbers, in_doubt = map(np.concatenate, zip(*found, strict=True))

@@ -52,6 +52,7 @@ class Judge:
         self.screen, self._model = Screen(min_severity=min_severity), model
         self.worth_a_look = cache(self._worth_a_look)
         self.on_pair = lru_cache(maxsize=2**17)(self._on_pair)
+        self.on_entry = lru_cache(maxsize=2**17)(self._on_entry)
         self.on_allergy = lru_cache(maxsize=2**17)(self._on_allergy)
 
     def _worth_a_look(self, least_rank: int) -> Flags:
@@ -81,6 +82,9 @@ class Judge:
 
     def stands_for(self, text: str) -> tuple[int, ...]:
         return self._model.vocabulary.match(Source.MEDICATION, text)
+
+    def _on_entry(self, text: str) -> Verdict:
+        return Verdict(self.screen.inner_alerts(self.screen.identify(text)))
 
     def _on_allergy(self, allergy: str, drug: str) -> Verdict:
         alert = self.screen.allergy_alert(self.screen.allergy(allergy), self.screen.identify(drug))

@@ -62,6 +62,11 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.terms)
 
+    def forget_matches(self) -> None:
+        """A site's terminology changes what a name stands for."""
+        self.match.cache_clear()
+        vars(self).pop("_drug_matcher", None)
+
     def has(self, source: Source) -> bool:
         return any(term.source is source for term in self.terms)
 

@@ -16,11 +16,11 @@ from rxlucid.api.recommender import Recommender, load, train
 from rxlucid.api.sig import Order, Result, answer, defaults
 from rxlucid.api.simulate import simulate
 from rxlucid.core.errors import InputError
-from rxlucid.drugs import store
 from rxlucid.drugs.alerts import Severity
 from rxlucid.drugs.screen import Screen
 from rxlucid.recommend.results import Recommendation
 from rxlucid.records.patient import Patient
+from rxlucid.records.readers.patients import Patients
 from rxlucid.service import limits
 from rxlucid.service.gathering import Gatherer
 from rxlucid.service.lanes import Lanes
@@ -88,22 +88,12 @@ def drugs_to_screen(patient: Patient) -> int:
 
 class Engine:
     def __init__(self, settings: Settings, recommender: Recommender) -> None:
-        self.settings, self._recommender, self._added = settings, recommender, store.fingerprint()
+        self.settings, self.recommender = settings, recommender
         self.is_simulated = recommender.card.simulated
         self._usual_order = defaults(locale=settings.locale)
         self.examples = orjson.loads(EXAMPLES.read_bytes())
         self.lanes = Lanes()
         self.gatherer = Gatherer(self.answer_apart, self.lanes.gathered)
-
-    @property
-    def recommender(self) -> Recommender:
-        """With the tables that are added now, so that a change needs no restart."""
-        if (added := store.fingerprint()) != self._added:
-            self.screen(None)
-            model = self._recommender.model
-            model.vocabulary.match.cache_clear()  # A new terminology makes more codes known.
-            self._recommender, self._added = Recommender(model), added
-        return self._recommender
 
     def screen(self, min_severity: str | None) -> Screen:
         """With the tables that are added now."""
@@ -115,7 +105,8 @@ class Engine:
     def read(self, order: Order, schedule: bool = False) -> Result:
         return answer(order, self._usual_order, schedule)
 
-    def recommend(self, patients: Sequence[Patient], options: Explaining) -> list[Recommendation]:
+    def recommend(self, patients: Patients, options: Explaining) -> list[Recommendation]:
+        self.screen(None)  # A damaged table is the server's fault, and not the request's.
         return self.recommender.recommend(
             patients, reasons=options.reasons, min_severity=options.min_severity
         )

@@ -21,7 +21,7 @@ from rxlucid.records.readers.fhir.files import documents
 from rxlucid.records.readers.patients import read_cohort
 from rxlucid.report.recommendations import cases
 from rxlucid.service import limits
-from rxlucid.service.engine import Engine, limit_patients
+from rxlucid.service.engine import Engine, Explaining, limit_patients
 from rxlucid.service.messages import Closed, json_response, parse
 from rxlucid.service.openapi import REFUSALS, takes
 from rxlucid.service.rest import in_lane, options_of
@@ -117,7 +117,7 @@ def patient_routes(engine: Engine) -> APIRouter:
             patient = parse_patient(body, set())
             limit_patients([patient])
             cohort = read_cohort(patient | {"patient_id": str(patient["patient_id"])})
-            (case,) = cases(cohort, engine.recommender.recommend(cohort, reasons="all"), vocabulary)
+            (case,) = cases(cohort, engine.recommend(cohort, Explaining(reasons="all")), vocabulary)
             timeline = [
                 [
                     TimelineFact(

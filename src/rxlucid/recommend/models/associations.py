@@ -81,7 +81,9 @@ class _Smoother:
     def rates(self, credit: Tensor, visits: Tensor) -> Tensor:
         pooled = self.floor.repeat(len(self.categories), 1).index_add_(0, self.group, credit)
         pooled /= torch.full_like(pooled[:, :1], PRIOR_VISITS).index_add_(0, self.group, visits)
-        for block, group, seen in zip(*(one.split(256) for one in (credit, self.group, visits)), strict=True):
+        for block, group, seen in zip(
+            *(torch.split(one, 256) for one in (credit, self.group, visits)), strict=True
+        ):
             block.add_(pooled.index_select(0, group), alpha=PRIOR_VISITS).div_(seen + PRIOR_VISITS)
         return credit.index_copy_(0, self.categories, pooled)
 
