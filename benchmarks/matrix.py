@@ -3,7 +3,7 @@
 - A command is a fresh process, with its start-up.
 - Python is a call in a process that has made one small call before, on another input.
 - HTTP is one client on loopback. CPU time and memory are the server's, whose model is loaded.
-- The baseline is Polars reading the same input, in a process that has imported it.
+- The baseline is just reading the same input, after the imports: tables by Polars, and JSON by orjson.
 
 `compare` resets the process's peak memory for each model, so its peak is from the last one on.
 """
@@ -12,6 +12,7 @@ import http.client
 import os
 import sys
 import tempfile
+from collections import deque
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -26,16 +27,17 @@ from rxlucid.core.memory import PeakMemory
 
 
 def just_read(path):
+    import orjson
     import polars as pl
 
-    readers = {
-        ".csv": partial(pl.read_csv, infer_schema=False),
-        ".jsonl": pl.read_ndjson,
-        ".ndjson": pl.read_ndjson,
-        ".parquet": pl.read_parquet,
-    }
-    files = [path] if path.is_file() else path.rglob("*")
-    return [readers[file.suffix](file) for file in files if file.suffix in readers]
+    for file in [path] if path.is_file() else path.rglob("*"):
+        if file.suffix == ".csv":
+            pl.read_csv(file, infer_schema=False)
+        elif file.suffix == ".parquet":
+            pl.read_parquet(file)
+        elif file.suffix in (".jsonl", ".ndjson"):
+            with file.open("rb") as lines:
+                deque(map(orjson.loads, lines), maxlen=0)
 
 
 def reading_costs(paths):

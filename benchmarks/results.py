@@ -9,7 +9,7 @@ from benchmarks.targets import number, verdict
 INTERFACES = {"command": "Command", "python": "Python", "http": "HTTP"}
 KEY = (
     "Each cell is wall seconds / CPU seconds / peak MB. The last column is Python's wall time, or else\n"
-    "HTTP's, over that of Polars reading the input."
+    "HTTP's, over that of just reading the input: tables by Polars, and JSON by orjson."
 )
 
 
