@@ -82,7 +82,7 @@ def measure_learning(options):
 
 
 TRANSLATING = Part(
-    "translator",
+    "t5",
     measure_translating,
     {"rate": Target("Batch translation, over the rate of `t5-small`", "at least", 5)},
     needs=("transformers",),
