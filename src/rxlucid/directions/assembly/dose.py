@@ -133,6 +133,15 @@ def settle_divided(draft: Draft) -> None:
         step.frequency = Frequency(Range(parts, parts), ONE, "day")
 
 
+def is_spread_out(draft: Draft) -> bool:
+    """ "Up to 80 units a day" and "2 tablets a day, 12 hours apart" are not given at one time."""
+    dose = draft.step.dose
+    if dose is None or dose.max == 1 or draft.step.frequency != DAILY:
+        return False
+    is_spaced = any(one.role is Role.CONDITION and has(one.terms, "intervals") for one in draft.phrases)
+    return is_spaced or (dose.min == 0 and dose.unit == "unit")
+
+
 def keep_as_daily_total(draft: Draft, manner: str = "") -> bool:
     """With no number of doses, only the day's amount is fixed."""
     step, dose = draft.step, draft.step.dose

@@ -95,6 +95,11 @@ class Draft:
         if text not in self.step.conditions:
             self.step.conditions += (text,)
 
+    def finish_length(self, text: str) -> None:
+        """Add words that nothing may part from the length: "for 10 days of each month"."""
+        self.step.conditions = (text, *self.step.conditions)
+        self.step.reason_last = bool(self.step.reason) and not self.step.as_needed
+
     def add_manner(self, text: str) -> None:
         """It stays on the side of the schedule where the source has it."""
         if self.is_timed or self.in_tail:

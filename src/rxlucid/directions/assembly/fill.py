@@ -14,9 +14,7 @@ from rxlucid.directions.assembly.draft import (
     is_part_of,
 )
 from rxlucid.directions.assembly.reading import Reading
-from rxlucid.directions.dosage import (
-    Cause,
-)
+from rxlucid.directions.dosage import DAILY, Cause
 from rxlucid.directions.grammar import Phrase, Role
 from rxlucid.directions.grammar.shared import has, wording
 
@@ -36,6 +34,8 @@ _SCOPING = frozenset(
     {Role.SOME_DAYS, Role.WEEKDAYS, Role.MOMENT, Role.DURATION, Role.FREQUENCY, Role.DOSING_DAYS}
 )
 _MANNER = frozenset({Role.HOW, Role.DEVICE, Role.VERB, Role.SITE})
+_COUNTS_DAYS = frozenset({Role.FREQUENCY, Role.WEEKDAYS, Role.DOSING_DAYS, Role.NEED})
+_CAN_NAME_A_DRUG = frozenset({Role.MOMENT, Role.REASON, Role.CONDITION})
 _THINGS = frozenset({Role.WHAT, Role.UNIT})
 _LEAVES_NO_MARK = frozenset({Role.COURTESY, Role.HEDGE, Role.THEN})
 _REACHES_ON = frozenset({Role.NOTE, Role.LIMIT, Role.SUPPLY, Role.WEEKDAYS})
@@ -54,7 +54,12 @@ def fill(reading: Reading, phrases: list[Phrase], joint: Role | None) -> Draft:
             continue
         # Most phrases follow another plainly, with nothing around them that could change their reach.
         in_context = draft.link or draft.opener or draft.in_tail or draft.closed or draft.aside
-        if last_role and (in_context or role in _MANNER or last_role in _REACHES_ON):
+        if last_role and (
+            in_context
+            or role in _MANNER
+            or last_role in _REACHES_ON
+            or (role in _COUNTS_DAYS and last_role in _CAN_NAME_A_DRUG)
+        ):
             if not _fill_in_context(draft, phrase):
                 continue
         else:
@@ -79,6 +84,12 @@ def _fill_in_context(draft: Draft, phrase: Phrase) -> bool:
     if role in SCHEDULING and _times_another_medicine(draft):
         draft.extend_note(f" {wording(phrase.terms)}".rstrip())
         return False
+    if (
+        role in _COUNTS_DAYS
+        and _follows_another_medicine(draft)
+        and (role is Role.NEED or phrase.value != (draft.step.frequency or DAILY))
+    ):
+        draft.reading.flag(Cause.AMBIGUOUS, "can be about this medicine, or the other", draft.last, phrase)
     if draft.closed and role in SCHEDULING:
         _check_late(draft, phrase)
     names_thing = draft.aside and not draft.link and draft.last and draft.last.role in _THINGS
@@ -204,6 +215,18 @@ def _times_another_medicine(draft: Draft) -> bool:
         and has(last.terms, "DRUG", "UNIT")
         and draft.is_timed
         and not draft.link
+    )
+
+
+def _follows_another_medicine(draft: Draft) -> bool:
+    """As in "1 daily with 25 mcg on Mondays"."""
+    last = draft.last
+    has_count = draft.step.frequency or Role.OD in draft.given or any(one.slot for _, one, _ in draft.moments)
+    return bool(
+        last
+        and has_count
+        and not draft.link
+        and (last.role is Role.COMPANION or has(last.terms[-1:], "DRUG"))
     )
 
 

@@ -85,7 +85,7 @@ def on_condition(draft: Draft, phrase: Phrase) -> None:
     draft.reading.dosage.open_ended |= draft.link is Role.AND and opener == "if" and not draft.in_tail
     draft.reading.dosage.open_ended |= phrase.value.startswith("or ")
     if opener == "STANDING" and draft.link is None and draft.last and draft.last.role is Role.DURATION:
-        draft.step.conditions = (phrase.value, *draft.step.conditions)  # "for 2 weeks at a time"
+        draft.finish_length(phrase.value)  # "for 2 weeks at a time"
         return
     if opener in ("for", "x") and draft.link is None and not (draft.step.reason or draft.step.as_needed):
         draft.add_manner(phrase.value)  # "for 30 seconds twice a day after brushing"

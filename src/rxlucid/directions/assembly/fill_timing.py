@@ -25,7 +25,7 @@ def on_frequency(draft: Draft, phrase: Phrase) -> None:
         draft.reading.flag(Cause.AMBIGUOUS, "can be one step, or two in turn", draft.last, phrase)
     duration = step.duration if draft.last and draft.last.role is Role.DURATION else None
     if duration and new.times is None and draft.is_timed and is_part_of(duration, new):
-        draft.add_condition(wording(phrase.terms))  # "for 5 days each month"
+        draft.finish_length(wording(phrase.terms))  # "for 5 days each month"
         draft.reading.dosage.open_ended = True
     elif old == new and draft.last and draft.last is draft.total and draft.link is None:
         *others, total = step.conditions  # "(175 mg total twice a day)" is no total for the day.
@@ -254,7 +254,7 @@ def on_need(draft: Draft, phrase: Phrase) -> None:
 def on_cycle(draft: Draft, phrase: Phrase) -> None:
     if not (draft.last and draft.last.role is Role.DURATION):
         draft.reading.flag(Cause.UNPLACED_WORDS, "follows no length of time", phrase)
-    draft.step.conditions = (phrase.value, *draft.step.conditions)
+    draft.finish_length(phrase.value)
     draft.reading.dosage.open_ended = True
 
 

@@ -8,11 +8,17 @@ from rxlucid.directions.assembly.ceilings import settle_limits, settle_scale
 from rxlucid.directions.assembly.draft import Draft
 from rxlucid.directions.assembly.fill import fill
 from rxlucid.directions.assembly.medicine import Medicine, check_against, check_named, fill_from
+from rxlucid.directions.assembly.overlaps import (
+    except_named_days,
+    without_restatements,
+    without_strays,
+    without_summary,
+)
 from rxlucid.directions.assembly.reading import Reading
 from rxlucid.directions.assembly.segments import cut
 from rxlucid.directions.assembly.succession import after_as_condition, put_in_order
 from rxlucid.directions.assembly.timetable import gather_moments, settle_timing
-from rxlucid.directions.dosage import DAILY, ONE, WEEK, Amount, Cause, Equivalent, Step
+from rxlucid.directions.dosage import WEEK, Amount, Cause, Equivalent, Step
 from rxlucid.directions.grammar import Phrase, Role
 from rxlucid.directions.grammar.shared import has
 from rxlucid.directions.grammar.timing import OTHER_DAYS
@@ -20,7 +26,6 @@ from rxlucid.directions.lexicon import number_text, verb_table
 
 MOST_STEPS = 40
 _WHOLE_DIRECTION = frozenset({Role.LIMIT, Role.SCALE, Role.SUPPLY, Role.ENDING, Role.WEIGHT})
-_OF_AN_EXCEPTION = frozenset({Role.VERB, Role.DOSE, Role.ROUTE, Role.WEEKDAYS, Role.COMMA, Role.FULL_STOP})
 _WORDED = (Role.AND, Role.ALSO)
 
 
@@ -38,8 +43,8 @@ def assemble(reading: Reading, medicine: Medicine | None) -> None:
         if draft.form or draft.step.what:
             doses.settle_unit(draft)
     if len(drafts) > 1:
-        drafts = _without_restatements(drafts)
-        _except_named_days(drafts)
+        drafts = without_restatements(drafts)
+        except_named_days(drafts)
         _share_out(drafts)
     dosage.steps = [draft.step for draft in drafts]
 
@@ -51,9 +56,9 @@ def assemble(reading: Reading, medicine: Medicine | None) -> None:
         _settle(draft, before, medicine)
         before = before if draft.step.is_pause else draft
     if len(drafts) > 1:
-        drafts = _without_summary(drafts)
+        drafts = without_summary(drafts)
         put_in_order(drafts)
-        dosage.steps = [draft.step for draft in (_without_strays(drafts) if reading.flags else drafts)]
+        dosage.steps = [draft.step for draft in (without_strays(drafts) if reading.flags else drafts)]
     else:
         _check_alone(drafts[0])
     if whole or dosage.limits:
@@ -128,8 +133,8 @@ def _settle(draft: Draft, before: Draft | None, medicine: Medicine | None) -> No
         doses.settle_od(draft, bool(medicine and medicine.is_eye_drops))
     if Role.DIVIDED in draft.given:
         doses.settle_divided(draft)
-    elif step.dose and step.dose.min == 0 and step.dose.unit == "unit" and step.frequency == DAILY:
-        doses.keep_as_daily_total(draft)  # "Up to 80 units a day" are not given at one time.
+    elif step.dose and (step.conditions or not step.dose.min) and doses.is_spread_out(draft):
+        doses.keep_as_daily_total(draft)
     if step.dose and step.dose.unit and "/" in step.dose.unit:
         doses.settle_weight(draft)
     settle_timing(draft)
@@ -189,32 +194,6 @@ def _carry_over(before: Draft, draft: Draft) -> None:
             step.frequency, step.weekdays, step.dosing_days = old.frequency, old.weekdays, old.dosing_days
             if old.slots and all(moment.nature != "now" for _, moment, _ in before.moments):
                 step.when, step.slots = old.when, old.slots
-
-
-def _except_named_days(drafts: list[Draft]) -> None:
-    """In "1 daily, 2 on Sundays", the 2 take the place of the 1."""
-    is_marked = sum(len(draft.phrases) for draft in drafts) < len(drafts[0].reading.phrases)
-    if len(drafts) != 2:
-        return
-    usual, other = (draft.step for draft in drafts)
-    counted = usual.dosing_days  # "1 daily 6 days a week and 2 on Sunday"
-    is_the_rest = bool(
-        counted and counted.unit == "week" and counted.times == ONE.scaled(len(WEEK) - len(other.weekdays))
-    )
-    is_exception = is_marked and not counted and drafts[1].joint in (Role.COMMA, Role.FULL_STOP)
-    if (
-        (is_exception or (is_the_rest and drafts[1].joint in (Role.COMMA, Role.AND)))
-        and usual.dose
-        and other.dose
-        and usual.dose.max != other.dose.max
-        and (usual.frequency.per_day == ONE if usual.frequency else len(usual.slots) == 1 or is_the_rest)
-        and not (usual.weekdays or usual.duration or usual.as_needed or usual.conditions)
-        and 0 < len(other.weekdays) < len(WEEK) // 2 + 1
-        and other.weekdays != OTHER_DAYS
-        and {one.role for one in drafts[1].phrases} <= _OF_AN_EXCEPTION
-    ):
-        usual.weekdays, usual.dosing_days = OTHER_DAYS, None
-        drafts[0].given[Role.WEEKDAYS] = Phrase(Role.WEEKDAYS, OTHER_DAYS, ())
 
 
 def _share_out(drafts: list[Draft]) -> None:
@@ -297,95 +276,6 @@ def _check_units(drafts: list[Draft]) -> None:
                 before.given.get(Role.DOSE),
                 draft.given.get(Role.DOSE),
             )
-
-
-def _without_restatements(drafts: list[Draft]) -> list[Draft]:
-    """ "1 tab bid. Take 1 tablet by mouth twice a day" is one step."""
-    kept = drafts[:1]
-    for draft in drafts[1:]:
-        before = kept[-1]
-        if not _restates(before, draft):
-            kept.append(draft)
-            continue
-        richer = (
-            draft if draft.step.equivalent or not (before.step.dose and before.step.dose.unit) else before
-        )
-        spare = (before if richer is draft else draft).given[Role.DOSE]
-        own = [phrase for phrase in before.phrases if richer is before or phrase is not spare]
-        new = [phrase for phrase in draft.phrases if richer is draft or phrase is not spare]
-        merged = fill(draft.reading, [*own, Phrase(Role.FULL_STOP, None, ()), *new], before.joint)
-        gather_moments(merged)
-        doses.settle_unit(merged)
-        kept[-1] = merged
-    return kept
-
-
-def _restates(before: Draft, draft: Draft) -> bool:
-    old, new = before.step, draft.step
-    if (
-        draft.joint not in (Role.COMMA, Role.FULL_STOP)
-        or not (old.dose and new.dose)
-        or old.is_pause
-        or new.lead
-    ):
-        return False
-    if (old.dose.min, old.dose.max) != (new.dose.min, new.dose.max) or (old.duration and new.duration):
-        return False
-    if len({old.dose.unit, new.dose.unit} - {None}) > 1 or (
-        old.equivalent and new.equivalent not in (None, old.equivalent)
-    ):
-        return False
-    if not (before.is_timed or old.duration or old.as_needed or old.conditions):
-        return bool(old.dose.unit and new.dose.unit)
-    if not (old.frequency and new.frequency and old.frequency.per_day == new.frequency.per_day):
-        return False
-    return (
-        old.as_needed == new.as_needed
-        and old.weekdays == new.weekdays
-        and (old.when == new.when or not (old.when or new.when))
-    )
-
-
-def _without_summary(drafts: list[Draft]) -> list[Draft]:
-    """ "2 a day, 1 in the morning and 1 at night" is two steps, if they add up."""
-    summary, parts = drafts[0].step, [draft.step for draft in drafts[1:]]
-    if (
-        len(parts) < 2
-        or drafts[1].joint not in (Role.COMMA, Role.FULL_STOP)
-        or not all(step.slots and step.dose for step in parts)
-    ):
-        return drafts
-    bare = Step(
-        **{name: getattr(summary, name) for name in ("dose", "per_day", "route", "verb", "site", "frequency")}
-    )
-    if summary != bare or not (summary.dose and summary.per_day) or summary.dose.min != summary.dose.max:
-        return drafts
-    in_parts = sum(
-        step.dose.max * len(step.slots) for step in parts if step.dose and step.dose.unit == summary.dose.unit
-    )
-    times = sum(len(step.slots) for step in parts)
-    if in_parts != summary.dose.max * summary.per_day.max or (
-        summary.frequency != DAILY and times != summary.per_day.max
-    ):
-        return drafts
-    drafts[1].joint = None
-    return drafts[1:]
-
-
-def _without_strays(drafts: list[Draft]) -> list[Draft]:
-    """In "1 tds 21", the 21 stops the direction, but it is no step that was understood."""
-    kept = [
-        draft
-        for draft in drafts
-        if draft.joint not in (None, Role.COMMA, Role.FULL_STOP)
-        or not draft.given.keys() <= {Role.DOSE, Role.PROBLEM, Role.SUPPLY, Role.NOTE, Role.LIMIT}
-    ]
-    if not any(draft.step.dose for draft in kept):
-        return drafts
-    sequences = sorted({draft.step.sequence for draft in kept})
-    for draft in kept:
-        draft.step.sequence = sequences.index(draft.step.sequence) + 1
-    return kept
 
 
 def _check_alone(draft: Draft) -> None:

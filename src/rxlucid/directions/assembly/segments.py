@@ -10,7 +10,7 @@ from rxlucid.directions.grammar import Phrase, Role
 from rxlucid.directions.grammar.shared import has
 
 _OPENS_STEP = frozenset({Role.THEN, Role.CHANGE, Role.PAUSE})
-_MAY_CUT = _OPENS_STEP | {Role.AND}
+_MAY_CUT = _OPENS_STEP | {Role.AND, Role.ALSO}
 _COUNTS_STEPS = _MAY_CUT | {Role.DOSE, Role.DURATION}
 _BEFORE_DOSE = frozenset({Role.VERB, Role.MAY, Role.COURTESY})
 _CAN_LEAD = frozenset({Role.MOMENT, Role.WEEKDAYS, Role.DURATION})
@@ -49,7 +49,7 @@ def cut(reading: Reading) -> list[Segment]:
                 current = segments[-1].phrases
             dosed = True
         elif (
-            role is Role.FREQUENCY
+            role in (Role.FREQUENCY, Role.OD)
             and current
             and current[-1].role is Role.AND
             and any(one.role in _TIMING for one in current)
@@ -59,7 +59,8 @@ def cut(reading: Reading) -> list[Segment]:
             )  # "before exercise and every 4 hours as needed"
             current = segments[-1].phrases
         elif role is Role.SITE and _starts_next_site(current, reading.phrases[place + 1 : place + 2]):
-            segments.append(Segment(_trim_links(current), []))
+            verbs = [current.pop()] if current[-1].role is Role.VERB else []
+            segments.append(Segment(_trim_links(current), verbs))
             current = segments[-1].phrases
         elif (
             role in _HOW_OFTEN
@@ -103,7 +104,7 @@ def _lead_in(reading: Reading, phrases: list[Phrase], opener: Phrase) -> list[Ph
 
 def _is_if(phrase: Phrase) -> bool:
     if phrase.role is Role.NEED:
-        return phrase.value == "if"
+        return bool(phrase.value == "if")
     return phrase.role is Role.CONDITION and has(phrase.terms[:1], "if")
 
 
@@ -111,7 +112,7 @@ def _starts_next_site(current: list[Phrase], ahead: list[Phrase]) -> bool:
     """To the face in the morning and to the back at night."""
     roles = [one.role for one in current]
     return (
-        roles[-1:] == [Role.AND]
+        (roles[-1:] == [Role.AND] or roles[-2:] == [Role.ALSO, Role.VERB])
         and Role.SITE in roles
         and not _HOW_OFTEN.isdisjoint(roles[roles.index(Role.SITE) :])
         and any(one.role in _HOW_OFTEN for one in ahead)

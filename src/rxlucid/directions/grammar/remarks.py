@@ -83,7 +83,7 @@ def _warning(terms: Terms) -> Meaning:
 
 @rule(
     """(then|and|but)? (stop|hold|continue) (?= <JOIN>{0,3} (DRUG|NOUN|ADJ (COUNT|NOUN|PERIOD))
-    |<JOIN>{0,2} (if|REL)|until|and <ADVICE>|for? <SPAN> REL|for <READING>|for <THING>|HOW|now if)
+    |<JOIN>{0,2} (if|REL)|until|and <ADVICE>|for? <SPAN> REL|for <READING>|for <THING>|HOW|now if|on? DATE)
     <PROSE>"""
 )
 def _stop_if(terms: Terms) -> Meaning:

@@ -214,6 +214,10 @@ def _would_be_misjoined(stretch: list[Phrase], is_sentence: bool, steps: int) ->
         return len(stretch) > 1  # "may turn stools black"
     if steps and is_dose_for_a_case(stretch):
         return True
+    if [one.role for one in stretch] == [Role.ALSO, Role.VERB, Role.SITE, Role.MOMENT] and stretch[
+        -1
+    ].value.slot:
+        return False  # "Also apply to the back at night" is a step.
     parts = [one for one in stretch if one.role in _DESCRIBES]
     if not roles.isdisjoint(MAKES_STEP | COUNTED):
         return False
@@ -244,6 +248,8 @@ def _would_be_misjoined(stretch: list[Phrase], is_sentence: bool, steps: int) ->
     ):  # It is about every step, and would go to the last.
         is_manner = all(one.role is Role.HOW or _is_moment(one, "food", "meals") for one in parts)
         return is_sentence or is_manner or opener.role is Role.VERB or has(opener.terms[:1], "start")
+    if opener.role is Role.SITE and not opener.value.route and Role.DURATION in roles:
+        return True  # "..., face 5 days only"
     return (is_sentence or Role.VERB in roles) and len(parts) > 1 and any(map(_narrows, parts))
 
 

@@ -27,7 +27,7 @@ define(
     """(COMPARE|SCALE (is|of|colon)? COMPARE?|GLUCOSE) (<BARE>|SLASHED|UK_SPAN) (MEASURE|WEIGHT)?
     | NUMBER MEASURE""",
 )
-define("READING", "<READING> ((?<=MEASURE) (in|per|within|COMPARE) (NUMBER|a)? PERIOD)?")
+define("READING", "<READING> ((?<=MEASURE) ((in|per|within|COMPARE) (NUMBER|a)?|a|slash) PERIOD)?")
 define(
     "THING",
     """CONDITION|BODY|MOUTH|EYE|EAR|NOSE|NOUN|ADJ|WORD|DRUG|PURPOSE|FORM|SCALE|GLUCOSE|sliding|cycle
