@@ -1,5 +1,6 @@
 """A direction's result in words, for a terminal or a .txt file."""
 
+from rxlucid.core.terminal import printable
 from rxlucid.directions.engine import Result
 from rxlucid.directions.render import amount_text
 from rxlucid.directions.schedule import TIMES, ScheduleRow
@@ -12,11 +13,6 @@ def in_full(result: Result, schedule: bool) -> str:
 def in_brief(result: Result, schedule: bool) -> str:
     """One line."""
     return printable(" | ".join(line.strip() for line in _lines(result, schedule, daily=False))) + "\n"
-
-
-def printable(text: str) -> str:
-    """Words quoted from the source must not reach the terminal as control codes."""
-    return text if text.isprintable() else "".join(one if one.isprintable() else " " for one in text)
 
 
 def schedule_text(row: ScheduleRow) -> str:

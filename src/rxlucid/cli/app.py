@@ -10,7 +10,7 @@ import typer
 
 from rxlucid import __version__
 from rxlucid.cli.ending import run_to_the_end
-from rxlucid.cli.output import printable
+from rxlucid.core.terminal import printable
 
 # In the order of the work, which is their order in --help.
 COMMANDS = (

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from rxlucid.cli.output import printable
+from rxlucid.core.terminal import printable
 from rxlucid.records.readers.pipeline.ledger import ImportSummary, Reason
 
 if TYPE_CHECKING:

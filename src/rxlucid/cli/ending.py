@@ -7,8 +7,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
-from rxlucid.cli.output import note, printable
+from rxlucid.cli.output import note
 from rxlucid.core.errors import InputError
+from rxlucid.core.terminal import printable
 
 BAD_INPUT = 2
 BY_SIGNAL = 128  # And the signal's number, as shells report it.

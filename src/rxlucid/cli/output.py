@@ -7,6 +7,8 @@ from typing import Annotated
 import orjson
 import typer
 
+from rxlucid.core.terminal import printable
+
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
 StrictFlag = Annotated[bool, typer.Option("--strict", help="Exit with 1 on findings or anything unchecked.")]
 
@@ -19,11 +21,6 @@ def print_json(results: Iterable[object]) -> None:
 
 def note(message: str) -> None:
     print(message, file=sys.stderr)
-
-
-def printable(text: str) -> str:
-    """Users' text without the control characters that a terminal would obey."""
-    return text if text.isprintable() else "".join(char if char.isprintable() else " " for char in text)
 
 
 def aligned(rows: Sequence[Sequence[str]], indent: str = "") -> str:

@@ -33,7 +33,8 @@ def sheets(path: PathLike) -> Iterator[tuple[str, "pl.DataFrame"]]:
 
     with open_bytes(path, longest_line=None) as stream:
         content = stream.read()
-    limit_workbook(path, content, LARGEST_UNPACKED, MOST_SHEET_CELLS)
+    if excess := workbook_excess(path, content, LARGEST_UNPACKED, MOST_SHEET_CELLS):
+        raise excess
     try:
         workbook = fastexcel.read_excel(content)
         for name in workbook.sheet_names:
@@ -46,25 +47,26 @@ def sheets(path: PathLike) -> Iterator[tuple[str, "pl.DataFrame"]]:
         raise _unreadable(path, error) from None
 
 
-def limit_workbook(path: PathLike, content: bytes, largest: int, most_cells: int) -> None:
+def workbook_excess(path: PathLike, content: bytes, largest: int, most_cells: int) -> InputError | None:
     """A small workbook can unpack to gigabytes, and a sheet is read as the rectangle around its cells."""
     from zipfile import BadZipFile, ZipFile
 
     if not content.startswith(b"PK"):  # The old .xls is not packed, and has at most 17 million cells a sheet.
-        return
+        return None
     try:
         with ZipFile(io.BytesIO(content)) as archive:
             if sum(part.file_size for part in archive.infolist()) > largest:
                 cause = f"unpacks to over the limit of {size_text(largest)}"
-                raise InputError(cause, file=path, fix="Save it as .csv.")
-            for name in (name for name in archive.namelist() if "worksheets/" in name.lower()):
+                return InputError(cause, file=path, fix="Save it as .csv.")
+            for name in archive.namelist():  # A sheet can have any name.
                 with archive.open(name) as sheet:
                     column, row = _last_cell(sheet)
                 if _column_number(column) * row > most_cells:
                     cause = f"has a sheet that reaches {column}{row}, over the limit of {most_cells:,} cells"
-                    raise InputError(cause, file=path, fix="Delete any stray cell, or save it as .csv.")
+                    return InputError(cause, file=path, fix="Delete any stray cell, or save it as .csv.")
     except (BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise _unreadable(path, error) from None
+    return None
 
 
 def _last_cell(sheet: IO[bytes]) -> tuple[str, int]:

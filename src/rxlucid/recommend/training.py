@@ -35,6 +35,7 @@ from rxlucid.records.cohort import Cohort
 from rxlucid.records.splits import Division
 
 MAX_DRUGS = 10_000
+MAX_CELLS = 500_000_000  # Codes × drugs. Training takes about 40 bytes for each.
 Example = tuple[Batch, Prescribed]
 
 
@@ -151,6 +152,11 @@ def _new_network(train: Cohort, options: TrainingOptions) -> Network[Any, Any]:
     if vocabulary.drug_count > MAX_DRUGS:
         cause = f"it has {vocabulary.drug_count:,} different medications, over the limit of {MAX_DRUGS:,}"
         raise InputError(cause, file=train.origin, fix="Map them to ingredients with `rxlucid import`.")
+    if len(vocabulary) * vocabulary.drug_count > MAX_CELLS:
+        size = f"{len(vocabulary):,} codes × {vocabulary.drug_count:,} drugs"
+        cause = f"it has {size}, over the limit of {MAX_CELLS:,}"
+        fix = "Shorten rare diagnoses to their category, or use `rxlucid import --level atc4`."
+        raise InputError(cause, file=train.origin, fix=fix)
     return kind(vocabulary, settings)
 
 

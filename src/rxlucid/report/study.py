@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 import polars as pl
 
-from rxlucid.core.files import write_bytes
+from rxlucid.core.files import together, write_bytes
 from rxlucid.drugs.alerts import NOT_SCREENED
 from rxlucid.recommend.answers import Answerer
 from rxlucid.recommend.bundle import TrainedModel
@@ -28,6 +28,7 @@ _CHARTS = {
 }
 
 
+@together()
 def write_study(
     folder: Path,
     runner: Runner,

@@ -1,18 +1,14 @@
 """Handing an uploaded file to the readers, which take paths."""
 
-import io
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from zipfile import BadZipFile, ZipFile
-from zlib import error as ZlibError
 
 from rxlucid.core.errors import InputError
+from rxlucid.core.workbooks import workbook_excess
 from rxlucid.service import limits
-
-_CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{1,7})(\d{1,10})["']""")
+from rxlucid.service.messages import RefusalError
 
 
 @contextmanager
@@ -30,22 +26,7 @@ def scratch_file(kind: str, content: bytes = b"") -> Iterator[Path]:
 
 
 def _limit_workbook(content: bytes) -> None:
-    """A small workbook can unpack to gigabytes, and a sheet is read as the rectangle around its cells."""
-    try:
-        with ZipFile(io.BytesIO(content)) as archive:
-            size = sum(part.file_size for part in archive.infolist())
-            limits.at_most(limits.UNPACKED_BYTES, size, "bytes in the unpacked workbook")
-            for part in archive.infolist():
-                width = height = 0
-                for cell in _CELL.finditer(archive.read(part)):
-                    width, height = max(width, _column_number(cell[1])), max(height, int(cell[2]))
-                limits.at_most(limits.SHEET_CELLS, width * height, "cells up to a sheet's last one")
-    except (BadZipFile, ZlibError, EOFError, RuntimeError, ValueError):
-        raise InputError("the file is not an .xlsx workbook", fix="Save it as .xlsx or .csv.") from None
-
-
-def _column_number(letters: bytes) -> int:
-    number = 0
-    for letter in letters.upper():
-        number = 26 * number + letter - ord("A") + 1
-    return number
+    if not content.startswith(b"PK"):
+        raise InputError("the file is not an .xlsx workbook", fix="Save it as .xlsx or .csv.")
+    if excess := workbook_excess("the file", content, limits.UNPACKED_BYTES, limits.SHEET_CELLS):
+        raise RefusalError(413, str(excess))

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rxlucid.cli.output import JsonFlag, StrictFlag, aligned, print_json, printable
+from rxlucid.cli.output import JsonFlag, StrictFlag, aligned, print_json
 from rxlucid.core.errors import InputError
 from rxlucid.core.memory import collector_paused
+from rxlucid.core.terminal import printable
 
 if TYPE_CHECKING:
     from rxlucid.drugs.alerts import Alert, CheckResult

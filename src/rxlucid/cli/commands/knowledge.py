@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from rxlucid.cli.output import JsonFlag, aligned, note, print_json, printable
+from rxlucid.cli.output import JsonFlag, aligned, note, print_json
+from rxlucid.core.terminal import printable
 
 if TYPE_CHECKING:
     from rxlucid.api.knowledge import Source

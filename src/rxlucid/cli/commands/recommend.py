@@ -8,8 +8,9 @@ import typer
 
 from rxlucid.cli.cluster_options import SchedulerOption
 from rxlucid.cli.model_options import ModelArgument, ThreadsOption, limit_threads
-from rxlucid.cli.output import JsonFlag, StrictFlag, aligned, note, printable
+from rxlucid.cli.output import JsonFlag, StrictFlag, aligned, note
 from rxlucid.core.errors import InputError
+from rxlucid.core.terminal import printable
 
 if TYPE_CHECKING:
     from rxlucid.recommend.results import Recommendation

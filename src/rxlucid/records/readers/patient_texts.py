@@ -14,12 +14,13 @@ import polars as pl
 from rxlucid.core.errors import InputError
 from rxlucid.core.files import PathLike, file_kind, open_bytes, open_text
 from rxlucid.core.shares import Share
+from rxlucid.core.streams import LARGEST_DOCUMENT
 
 Written = PathLike | Mapping[str, Any] | Iterable[Any]  # The last is records or a frame.
 NumberedText = tuple[int, str | bytes]
 
 MAX_LINE_LENGTH = 32 * 2**20
-MAX_DOCUMENT_MB = 1024  # A JSON array is held whole, unlike JSON Lines.
+MAX_DOCUMENT_MB = LARGEST_DOCUMENT // 2**20  # A JSON array is held whole, unlike JSON Lines.
 _ROWS = 50_000  # Of a frame at one time.
 
 
@@ -73,7 +74,7 @@ def _parquet_texts(path: PathLike, share: Share) -> Iterator[NumberedText]:
 
 
 def _json_texts(path: PathLike) -> Iterator[NumberedText]:
-    with open_text(path) as stream:
+    with open_text(path, longest_line=None) as stream:
         lines = enumerate(iter(partial(stream.readline, MAX_LINE_LENGTH), ""), start=1)
         filled = ((number, line) for number, line in lines if not line.isspace())
         first_number, first = next(filled, (0, ""))
