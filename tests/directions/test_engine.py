@@ -64,3 +64,37 @@ def test_hospital_order_fields(shared):
     orders = pl.read_csv(shared / "ehr/mimic-iv-demo/hosp/pharmacy.csv.gz", infer_schema=False)
     results = simplify([f"5 mg {frequency}" for frequency in orders["frequency"].drop_nulls()])
     assert sum(result.ok for result in results) > 0.9 * len(results)
+
+
+def test_a_name_after_dr_is_carried_over_but_no_slip_of_dosing():
+    assert simplify("1 tab daily. See Dr. Patel").text == "Take 1 tablet daily. See doctor Patel."
+    assert [(span.start, span.end) for span in spans("1 daily per Dr. Patel")] == [(0, 7), (8, 21)]
+    for word in ("qxd", "twise", "tdsprnn"):
+        assert not simplify(f"1 tab per Dr {word}").ok
+
+
+def test_a_daily_total_gives_a_days_supply_but_no_grid():
+    result = simplify("4 tabs daily in divided doses", quantity=28, schedule=True)
+    assert (result.steps[0].dose, result.days_supply, result.schedule) == (None, 7, None)
+
+
+def test_a_stray_number_is_no_step():
+    result = simplify("1 tds 21", locale="uk")
+    assert not result.ok
+    assert [(step.dose.max, step.per_day.max) for step in result.steps] == [(1, 3)]
+
+
+@pytest.mark.parametrize(
+    ("source", "daily"),
+    [
+        ("1-3 sachets daily in divided doses", (1, 3)),
+        ("up to 80 units daily via insulin pump", (0, 80)),
+        ("1 tab prn migraine, max 2 a day, max 9 a month", (0, 2)),
+        ("1 drop in both eyes and ears bid", None),
+        ("1 tab with meals and each snack", None),
+    ],
+)
+def test_the_daily_dose_says_no_more_than_the_source(source, daily):
+    result = simplify(source)
+    assert result.ok
+    assert (result.daily_dose and (result.daily_dose.min, result.daily_dose.max)) == daily

@@ -186,6 +186,9 @@ def test_nothing_crashes_and_every_word_is_placed(text, locale):
         "out ",
         "red ",
         "daily, with food ",
+        "daily, rinse the ",
+        "to the face daily and ",
+        "1 daily if pain, increase to ",
     ],
 )
 def test_time_grows_no_faster_than_length(piece):

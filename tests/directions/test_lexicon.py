@@ -66,6 +66,10 @@ def test_tables_agree():
         ("qxd", ["qxd"]),
         ("weeky", ["weeky"]),
         ("prone", ["prone"]),
+        # A real word is not made into another, nor cut into scraps.
+        ("barking", ["barking"]),
+        ("looking", ["looking"]),
+        ("heathen", ["heathen"]),
     ],
 )
 def test_repairs(typed, read):

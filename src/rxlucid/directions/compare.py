@@ -114,6 +114,11 @@ def _fields(step: Step) -> Iterator[Field]:
     yield "only", only, ", ".join(only)
 
 
+def _in_words(step: Step) -> list[str]:
+    parts = (_verb(step), step.looks, step.what, *step.how, *step.when, step.reason, *step.conditions)
+    return _plain([" ".join(filter(None, parts))])
+
+
 def _whole(dosage: Dosage) -> Iterator[Field]:
     limits = {
         (_amount(Amount(limit.value, limit.value, limit.unit)), limit.days, limit.scope)
@@ -142,11 +147,16 @@ def differences(source: Dosage, typed: Dosage) -> list[Difference]:
         (place, _fields(one), _fields(other))
         for place, (one, other) in enumerate(zip(_in_order(source), _in_order(typed), strict=False), start=1)
     ]
+    same_words = {  # Where one phrase ends and the next begins changes nothing.
+        place
+        for place, (one, other) in enumerate(zip(_in_order(source), _in_order(typed), strict=False), start=1)
+        if _in_words(one) == _in_words(other)
+    }
     found = [
         Difference(name, place, shown or None, shown_typed or None)
         for place, ours, theirs in [*pairs, (None, _whole(source), _whole(typed))]
         for (name, meaning, shown), (_, typed_meaning, shown_typed) in zip(ours, theirs, strict=True)
-        if meaning != typed_meaning
+        if meaning != typed_meaning and not (name in ("reason", "instructions") and place in same_words)
     ]
     for place, (one, other) in enumerate(zip(_in_order(source), _in_order(typed), strict=False), start=1):
         if not same_act(one, other) and not {one.verb, other.verb} & {None, "use"}:

@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from rxlucid.directions.lexicon import Term, Terms, lexicon
 from rxlucid.directions.numbers import figure_term, join_numbers
-from rxlucid.directions.words import Word, chunk_words, derived_kind
+from rxlucid.directions.words import Word, can_be_name, chunk_words, derived_kind
 
 _code = attrgetter("code")
 _MOST_CHUNKS = 100_000
@@ -39,11 +39,29 @@ def scan(text: str, locale: str) -> tuple[Terms, str]:
             ahead += 1
             if node.terms:
                 match, position = node.terms, ahead
-        terms += match or _unlisted(word, locale)
+        terms += match or _name_or_unlisted(words, position - 1, terms, locale)
 
     codes = "".join(map(_code, terms))
     joined = join_numbers(terms, codes)
     return tuple(joined), codes if joined is terms else "".join(map(_code, joined))
+
+
+def _name_or_unlisted(words: list[str], place: int, terms: list[Term], locale: str) -> Terms:
+    """An unknown word after "Dr" is a name. It takes in the full stop of "Dr.", which ends no sentence."""
+    word = words[place]
+    found, title = _unlisted(word, locale), words[max(place - 2, 0) : place]
+    has_stop = title == ["dr", "."]
+    is_titled = has_stop or title[-1:] == ["dr"]
+    if not (is_titled and found[0].kind == "UNKNOWN" and can_be_name(word, locale)):
+        return found
+    if has_stop:
+        terms.pop()
+    return (_name(word, 1 + has_stop),)
+
+
+@lru_cache(maxsize=1000)
+def _name(word: str, width: int) -> Term:
+    return Term("NOUN", None, word.capitalize(), width)
 
 
 @lru_cache(maxsize=50_000)

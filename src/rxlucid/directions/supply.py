@@ -8,7 +8,7 @@ from functools import lru_cache
 from rxlucid.core.units import find_unit
 from rxlucid.directions.assembly.dose import amount_in, is_counted
 from rxlucid.directions.assembly.medicine import Medicine
-from rxlucid.directions.dosage import Amount, Dosage, Step, tidy
+from rxlucid.directions.dosage import ONE, Amount, Dosage, Step, tidy
 from rxlucid.directions.lexicon import count_table
 
 _BOTH_SIDES = re.compile(r"in (each|both) (eye|ear|nostril|nare)(?!.* and )")
@@ -55,9 +55,9 @@ def _a_day(
         if step.is_pause:
             continue
         smallest, largest = _one_dose(step, unit, medicine, False), _one_dose(step, unit, medicine)
-        if smallest is None or largest is None:
+        if largest is None:
             return None
-        least += smallest * step.per_day.min if step.per_day and not step.is_optional else 0
+        least += (smallest or 0) * step.per_day.min if step.per_day and not step.is_optional else 0
         most += largest * step.per_day.max if step.per_day and not dosage.open_ended else math.inf
     step = group[0]
     for limit in dosage.limits:
@@ -73,12 +73,21 @@ def _a_day(
     return None if most == math.inf else (min(least, most), most)
 
 
+def _as_one_dose_a_day(dosage: Dosage) -> Dosage:
+    """A day's total is used up as fast, however it is divided."""
+    step = dosage.steps[0]
+    return (
+        replace(dosage, steps=[replace(step, dose=step.daily_total, per_day=ONE)])
+        if step.daily_total
+        else dosage
+    )
+
+
 def daily_dose(dosage: Dosage, medicine: Medicine | None = None) -> Amount | None:
     """The amount a day on average, where one schedule holds throughout."""
+    dosage = _as_one_dose_a_day(dosage)
     steps = dosage.steps
     dose = steps[0].dose
-    if dose is None and (total := steps[0].daily_total) and not (dosage.open_ended or steps[0].site):
-        return Amount(0 if steps[0].is_optional else total.min, total.max, total.unit)
     if dose is None or steps[-1].sequence > 1 or dosage.scale:
         return None
     step = steps[0]
@@ -114,6 +123,7 @@ def _dispensed_unit(dose: Amount, medicine: Medicine | None) -> tuple[bool, str 
 
 def days_supply(dosage: Dosage, quantity: Amount, medicine: Medicine | None = None) -> int | None:
     """Whole days that the quantity lasts at the most that is allowed; None where that is not fixed."""
+    dosage = _as_one_dose_a_day(dosage)
     dose = dosage.steps[0].dose
     if dose is None or dosage.scale:
         return None

@@ -273,16 +273,27 @@ def _meaning(word: str, root: Node) -> tuple[str, ...]:
     return tuple(term.text.removesuffix("s") for term in terms) or (word.removesuffix("s"),)
 
 
+def _near(word: str, locale: str) -> list[str]:
+    """The known words that begin as it does, and are one slip away."""
+    from rapidfuzz import process
+    from rapidfuzz.distance import OSA
+
+    matches = process.extract(word, _long_words(locale), scorer=OSA.distance, score_cutoff=1, limit=None)
+    return [match[0] for match in matches if match[0][0] == word[0]]
+
+
+def can_be_name(word: str, locale: str) -> bool:
+    """Whether an unknown word is unlike any shorthand, and any misspelt word of dosing."""
+    if not word.isalpha() or len(word) < SHORTEST_TYPO - 1 or _hides_dosing(word, locale):
+        return False
+    return all(kind_of(one, lexicon(locale)) in PROSE for one in _near(word, locale))
+
+
 def _mended(word: str, locale: str) -> str | None:
     """The only known word that is one slip away, unless it is a number or a drug."""
     if not SHORTEST_TYPO - 1 <= len(word) <= LONGEST_RUN:
         return None
-    from rapidfuzz import process
-    from rapidfuzz.distance import OSA
-
-    root = lexicon(locale)
-    matches = process.extract(word, _long_words(locale), scorer=OSA.distance, score_cutoff=1, limit=None)
-    near = [match[0] for match in matches if match[0][0] == word[0]]
+    root, near = lexicon(locale), _near(word, locale)
     near = [one for one in near if sorted(one) == sorted(word)] or near
     near = [one for one in near if kind_of(one, root)] or near
     if len({_meaning(one, root) for one in near}) != 1:

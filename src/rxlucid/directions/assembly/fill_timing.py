@@ -181,6 +181,8 @@ def on_duration(draft: Draft, phrase: Phrase) -> None:
         draft.single = phrase
     elif step.duration == SINGLE_DOSE and duration == Duration(0, 1, "dose") and step.as_needed:
         pass  # "once as needed for up to 1 dose"
+    elif step.duration == SINGLE_DOSE and (duration.min, duration.unit) == (0, "dose") and step.as_needed:
+        step.duration, step.how = duration, (*step.how, "once")  # Once each time, for up to 9 times.
     elif step.duration and step.duration != duration and days_in(step.duration) == days_in(duration) != 0:
         step.duration = step.duration if step.duration.first else duration  # "x7 days (1 week)"
     else:

@@ -110,12 +110,13 @@ def _is_if(phrase: Phrase) -> bool:
 
 def _starts_next_site(current: list[Phrase], ahead: list[Phrase]) -> bool:
     """To the face in the morning and to the back at night."""
+    if not any(one.role in _HOW_OFTEN for one in ahead):
+        return False
     roles = [one.role for one in current]
     return (
         (roles[-1:] == [Role.AND] or roles[-2:] == [Role.ALSO, Role.VERB])
         and Role.SITE in roles
         and not _HOW_OFTEN.isdisjoint(roles[roles.index(Role.SITE) :])
-        and any(one.role in _HOW_OFTEN for one in ahead)
     )
 
 

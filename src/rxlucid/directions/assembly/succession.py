@@ -6,17 +6,22 @@ from rxlucid.core.units import convert
 from rxlucid.directions.assembly.draft import Draft
 from rxlucid.directions.assembly.timetable import settle_timing
 from rxlucid.directions.dosage import DAYS_IN, ONE, Cause, Step
-from rxlucid.directions.grammar import Role
+from rxlucid.directions.grammar import Phrase, Role
+from rxlucid.directions.grammar.carried import with_spans_spelled
 from rxlucid.directions.grammar.shared import has
 from rxlucid.directions.grammar.timing import DAYS_BETWEEN, EVERY_OTHER_DAY, OTHER_DAYS
 
 _WORDED = (Role.AND, Role.ALSO)
 
 
+def _after_text(after: Phrase) -> str:
+    return " ".join(term.text for term in with_spans_spelled(after.terms))
+
+
 def after_as_condition(draft: Draft) -> None:
     assert draft.after
     if draft.step.lead:
-        draft.add_condition(" ".join(term.text for term in draft.after.terms))
+        draft.add_condition(_after_text(draft.after))
     else:
         draft.reading.flag(Cause.UNPLACED_WORDS, "does not say what happens then", draft.after)
 
@@ -74,7 +79,7 @@ def _pass_on_after(before: Draft, draft: Draft) -> None:
         return
     phrase, source.after = source.after, None
     if _is_optional(step):
-        draft.add_condition(" ".join(term.text for term in phrase.terms))
+        draft.add_condition(_after_text(phrase))
     else:
         before.set("duration", phrase.value.duration, phrase)
         settle_timing(before)

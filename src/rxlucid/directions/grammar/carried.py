@@ -90,7 +90,7 @@ def as_remark(stretch: list[Phrase], following: list[Phrase], is_read: bool, loc
     depth = sum((term.kind == "open") - (term.kind == "close") for term in terms)
     if depth == 1 and following and has(following[0].terms, "close"):
         terms, depth = terms + following[0].terms, 0
-    source, terms = terms, _with_spans_spelled(terms) if locale == "uk" else terms
+    source, terms = terms, with_spans_spelled(terms) if locale == "uk" else terms
     if _has_stray_period(terms):
         return None
     if depth or has(terms, *NEVER_CARRIED) or (has(terms, "divided") and not has(terms, "not", "may")):
@@ -108,7 +108,7 @@ def as_remark(stretch: list[Phrase], following: list[Phrase], is_read: bool, loc
             if is_read
             else terms
         )
-        has_amount = _has_amount(_with_spans_spelled(unjudged))
+        has_amount = _has_amount(with_spans_spelled(unjudged))
         if _has_schedule(unjudged) or (has_amount and not is_optional):
             return None
         changes_days = has(terms, "hold", "stop", "continue", "take", "apply") and any(
@@ -119,13 +119,16 @@ def as_remark(stretch: list[Phrase], following: list[Phrase], is_read: bool, loc
     return Phrase(Role.NOTE, note, source)
 
 
-def _with_spans_spelled(terms: Terms) -> Terms:
+def with_spans_spelled(terms: Terms) -> Terms:
     """ "Review in 2/52" is in 2 weeks, but "due 3/12" can be a date."""
     spelled: list[Term] = []
     for before, term in zip((*terms[:1], *terms), terms, strict=False):
         if term.kind == "UK_SPAN" and (term.value[1] == "week" or before.kind in ("in", "for")):
             count, unit = term.value
-            spelled += [Term("NUMBER", Number(count, count), str(count)), Term("PERIOD", unit, f"{unit}s")]
+            spelled += [
+                Term("NUMBER", Number(count, count), str(count)),
+                Term("PERIOD", unit, unit + "s" * (count > 1)),
+            ]
         else:
             spelled.append(term)
     return tuple(spelled)

@@ -190,7 +190,8 @@ define(
     """(starting|start|and start) (<START>|the? (<SPAN>|PERIOD|DAYPART)? (REL|of|if|on|at)
     (<TOPIC>|window)) ((REL|of) the? <TOPIC>)? (comma? REL (<TOPIC>|<ADVICE> (?=comma|and)))?"""
 )
-@rule("(from|on) (<DATE>|today) | from <SPAN> (REL <TOPIC>|(?=until))")
+@rule("(from|on) (<DATE>|today)")
+@rule("from (<SPAN> (REL <TOPIC>|(?=until))|the? ORDINAL PERIOD of (<TOPIC>|the? window))")
 def _starting(terms: Terms) -> Meaning:
     if terms[0].kind == "on" or (terms[0].kind == "from" and has(terms, "PERIOD")):
         return Role.CONDITION, wording(terms)

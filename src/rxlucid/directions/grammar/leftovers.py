@@ -47,6 +47,7 @@ _CONTENT = (
 _CUT_SHORT = (
     *("a", "the", "and", "or", "to", "of", "in", "at", "for", "by", "from", "with", "via", "as", "if"),
     *("until", "per", "but", "no", "not", "except", "each", "according", "then", "may", "within", "plus"),
+    *("COMPARE", "slash", "hyphen", "colon", "about", "atleast", "onto"),
 )
 _OPENS_REMARK = ("ADVICE", "CARE", "REMARK", "not", "stop", "hold", "keep", "leave", "may", "please")
 _JOINS_ON = ("or", "plus", "also", "then", "except", "NUMBER", "slash", "upto", "alternate", "start")
@@ -85,7 +86,7 @@ def _is_of_the_dose(phrase: Phrase) -> bool:
 def _clause_start(sentence: list[Phrase], doubted: int) -> int:
     """The first word whose reach can take in the doubted one: all since the dose's last own phrase."""
     start = doubted
-    while start and not _is_of_the_dose(sentence[start - 1]):
+    while start > max(doubted - LONGEST_REMARK, 0) and not _is_of_the_dose(sentence[start - 1]):
         if sentence[start].role is Role.SUPPLY:
             break
         if _opens_remark(sentence, start) and not any(map(_reaches_on, sentence[:start])):
@@ -139,7 +140,8 @@ def _joined(sentence: list[Phrase], start: int, end: int, locale: str) -> list[P
         or has(terms, *GIVES, *_CHANGES, "FORM", "stop", "hold", "not")
     ):
         return None
-    return [*before, Phrase(Role.TRAILING, remark.value.text, remark.terms), *after]
+    is_bare_reason = stretch[0].role is Role.REASON and not has(terms[:1], "for", "to", "PURPOSE", "reduce")
+    return [*before, Phrase(Role.TRAILING, "for " * is_bare_reason + remark.value.text, remark.terms), *after]
 
 
 def _as_supply(stretch: list[Phrase], locale: str) -> Phrase | None:

@@ -236,7 +236,10 @@ def _change(terms: Terms) -> list[Meaning]:
 
 
 @rule("REL (NUMBER|a) (PERIOD|d) (?! REL|of)")
+@rule("REL UK_SPAN (?! REL|of)", locale="uk")
 def _after(terms: Terms) -> Meaning:
+    if has(terms, "UK_SPAN") and (terms[0].text != "after" or terms[-1].value[1] != "week"):
+        raise DoubtError("can be a length of time, or a date")
     if terms[0].text != "after" or terms[-1].value in ("second", "minute", "hour"):
         return Role.CONDITION, wording(terms)
     return Role.DURATION, Length(duration_in(terms), "after")

@@ -225,7 +225,7 @@ def _would_be_misjoined(stretch: list[Phrase], is_sentence: bool, steps: int) ->
         return True  # "..., if no relief may repeat"
     if opener.role is Role.HOW and has(opener.terms[:1], "VERB") and not opener.terms[0].text.endswith("ed"):
         return True  # "..., dissolve in water before taking"
-    if is_sentence and has(opener.terms[:1], "STANDING") and roles <= _SAYS_HOW_LONG:
+    if (is_sentence or Role.ONLY in roles) and has(opener.terms[:1], "STANDING") and roles <= _SAYS_HOW_LONG:
         return True  # "Short term use only."
     if opener.role is Role.REASON and len(stretch) == 2 and _is_moment(stretch[1], "now"):
         return True  # "..., kidney tests in 2 weeks"

@@ -94,7 +94,7 @@ def wording(terms: Iterable[Term]) -> str:
         elif term.kind not in ("s", "please"):
             words.append(term.text)
         number = term.value if term.kind == "NUMBER" else None
-        one = term.text in ("1", "a", "an", "every", "each", "per", "/")
+        one = term.text in ("1/2", "0.5", "1", "a", "an", "every", "each", "per", "/")
     return re.sub(r" ?/ ?| ([,:)%])|(\() ", lambda match: match[1] or match[2] or "/", " ".join(words))
 
 
