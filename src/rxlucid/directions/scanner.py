@@ -39,21 +39,22 @@ def scan(text: str, locale: str) -> tuple[Terms, str]:
             ahead += 1
             if node.terms:
                 match, position = node.terms, ahead
-        terms += match or _name_or_unlisted(words, position - 1, terms, locale)
+        if not match and (match := _unlisted(word, locale))[0].kind == "UNKNOWN":
+            match = _as_name(words, position - 1, terms, locale) or match
+        terms += match
 
     codes = "".join(map(_code, terms))
     joined = join_numbers(terms, codes)
     return tuple(joined), codes if joined is terms else "".join(map(_code, joined))
 
 
-def _name_or_unlisted(words: list[str], place: int, terms: list[Term], locale: str) -> Terms:
+def _as_name(words: list[str], place: int, terms: list[Term], locale: str) -> Terms:
     """An unknown word after "Dr" is a name. It takes in the full stop of "Dr.", which ends no sentence."""
-    word = words[place]
-    found, title = _unlisted(word, locale), words[max(place - 2, 0) : place]
+    word, title = words[place], words[max(place - 2, 0) : place]
     has_stop = title == ["dr", "."]
     is_titled = has_stop or title[-1:] == ["dr"]
-    if not (is_titled and found[0].kind == "UNKNOWN" and can_be_name(word, locale)):
-        return found
+    if not (is_titled and can_be_name(word, locale)):
+        return ()
     if has_stop:
         terms.pop()
     return (_name(word, 1 + has_stop),)

@@ -98,7 +98,8 @@ def daily_dose(dosage: Dosage, medicine: Medicine | None = None) -> Amount | Non
     ):
         least = 0 if step.is_optional else dose.min * step.per_day.min  # The usual case, in short.
         return _rounded(least, dose.max * step.per_day.max, dose.unit)
-    if any(step.as_needed or not step.per_day for step in steps):  # A month's ceiling does not bound one day.
+    # A month's ceiling does not bound one day.
+    if dosage.limits and any(step.as_needed or not step.per_day for step in steps):
         dosage = replace(dosage, limits=tuple(one for one in dosage.limits if (one.days or 0) <= 1))
     amounts = _a_day(dosage, steps, dose.unit, medicine)
     return _rounded(*amounts, dose.unit) if amounts else None

@@ -58,7 +58,7 @@ def fill(reading: Reading, phrases: list[Phrase], joint: Role | None) -> Draft:
             in_context
             or role in _MANNER
             or last_role in _REACHES_ON
-            or (role in _COUNTS_DAYS and last_role in _CAN_NAME_A_DRUG)
+            or (last_role in _CAN_NAME_A_DRUG and _ends_in_a_drug(draft.last))
         ):
             if not _fill_in_context(draft, phrase):
                 continue
@@ -218,15 +218,16 @@ def _times_another_medicine(draft: Draft) -> bool:
     )
 
 
+def _ends_in_a_drug(phrase: Phrase | None) -> bool:
+    return phrase is not None and bool(phrase.terms) and phrase.terms[-1].kind == "DRUG"
+
+
 def _follows_another_medicine(draft: Draft) -> bool:
     """As in "1 daily with 25 mcg on Mondays"."""
     last = draft.last
     has_count = draft.step.frequency or Role.OD in draft.given or any(one.slot for _, one, _ in draft.moments)
     return bool(
-        last
-        and has_count
-        and not draft.link
-        and (last.role is Role.COMPANION or has(last.terms[-1:], "DRUG"))
+        last and has_count and not draft.link and (last.role is Role.COMPANION or _ends_in_a_drug(last))
     )
 
 

@@ -298,7 +298,9 @@ def settle_timing(draft: Draft) -> None:
         step.per_day, step.slots, draft.reading.dosage.open_ended = None, (), True
     if step.duration:
         draft.ends = True
-        if endless := [one for one in draft.phrases if has(one.terms[:1], "thereafter")]:
+        if step.conditions and (
+            endless := [one for one in draft.phrases if has(one.terms[:1], "thereafter")]
+        ):
             flag(
                 Cause.CONFLICT, "gives a step both an end and none", draft.given.get(Role.DURATION), *endless
             )
@@ -320,6 +322,13 @@ def _is_by_day(draft: Draft) -> bool:
 
 def _may_be_once(draft: Draft) -> bool:
     """ "At night as a single dose" and "at bedtime the night before surgery" are no nightly doses."""
+    if not (
+        draft.single
+        or draft.step.notes
+        or draft.step.conditions
+        or len(draft.moments) > len(draft.step.slots)
+    ):
+        return False
     if any(
         one.role is Role.NOTE and one.value.varies and _repeats_days_later(one.terms) for one in draft.phrases
     ):
