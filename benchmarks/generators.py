@@ -172,7 +172,9 @@ def lists(path, count, seed):
 
 
 def interactions(path, count, seed):
-    pairs = random.Random(seed).sample(list(combinations(sorted(catalog.ingredients()), 2)), count)
+    chance = random.Random(seed)
+    drugs = chance.sample(sorted(catalog.ingredients()), 600)
+    pairs = chance.sample(list(combinations(drugs, 2)), count)
     pl.DataFrame(pairs, ["drug_a", "drug_b"], orient="row").with_columns(severity=pl.lit("major")).write_csv(
         path
     )
