@@ -1,6 +1,7 @@
 """A run's results, saved as Markdown and JSON each time that they grow."""
 
 import json
+import math
 import threading
 import time
 
@@ -19,7 +20,9 @@ def _table(header, rows, numeric):
 
 
 def _seconds(value):
-    return f"{value:.2f}" if value >= 0.1 or not value else f"{value:.{3 if value >= 0.01 else 4}f}"
+    """To two significant figures at least."""
+    decimals = max(2, 1 - math.floor(math.log10(value))) if value else 2
+    return f"{value:.{decimals}f}"
 
 
 def _cell(cost):
