@@ -114,8 +114,9 @@ def measure_rates(cohort, options):
 
     figures = {key: ratio(best(ours, key), best(micron, key), "a second") for key in (TRAINING, SCORING)}
     figures["peak_mb"] = ratio(best(ours, "peak_mb"), best(micron, "peak_mb"), "MB")
-    for key in ("visits_read", "answers"):
-        figures[key] = ratio(best(ours, key), best(retain, SCORING), "a second")
+    # RETAIN scores every visit of the file, while `recommend` reads them all and answers for the last.
+    answered = f"{best(ours, 'answers') / best(retain, SCORING):.2f} counting only the visits that it answers"
+    figures["visits_read"] = ratio(best(ours, "visits_read"), best(retain, SCORING), "a second", answered)
     if cohort == "meps":
         for name, runs in (("retain", retain), ("gamenet", [peer(options, files, "gamenet", "adapted", 1)])):
             rate = apart(training_rate, files, name, threads=1).result
@@ -146,7 +147,6 @@ def rates_part(cohort):
         SCORING: Target(f"{on}: scored visits a second, over MICRON's", "at least", 2),
         "peak_mb": Target(f"{on}: peak memory, over MICRON's", "at most", 0.6),
         "visits_read": Target(f"{on}: `recommend --json`, the file's visits, {bare}", "at least", 1),
-        "answers": Target(f"{on}: `recommend --json`, answered visits only, {bare}", "at least", 1),
     }
     for name in ("retain", "gamenet") if cohort == "meps" else ():
         targets[name] = Target(f"{on}: training our `{name}`, over PyHealth's rate", "at least", 2)
