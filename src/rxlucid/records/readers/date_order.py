@@ -8,6 +8,8 @@ import polars as pl
 from rxlucid.core.dates import DateError, DateOrder, parse_dates
 from rxlucid.core.shares import Share
 
+_YEAR_LAST = r"^\D*\d\d?\D+\d\d?\D+\d{4}"  # Also after a weekday, and with 3rd for 3.
+
 
 class DateWitnesses:
     """The few dates of a file that settle its order, or show that nothing does."""
@@ -22,7 +24,7 @@ class DateWitnesses:
         def note(shows: str, position: int) -> None:
             self._found.setdefault(shows, (line_of(position), texts[position]))
 
-        if not texts.str.contains(r"^\s*\d\d?\W+\d").any():
+        if not texts.str.contains(_YEAR_LAST).any():
             return parse_dates(texts)
         readings, errors = [], []
         for order in get_args(DateOrder):
