@@ -38,6 +38,10 @@ try:
     train("small.jsonl", f"only-rank-0-writes-{rank}", epochs=2, watch=kill)
 except Killed:
     found["resumed"] = train("small.jsonl", f"only-rank-0-writes-{rank}", epochs=2)
+try:
+    train([json.loads(line) for line in open("small.jsonl")][:6])
+except rxlucid.InputError as error:
+    open(f"refused-{rank}.txt", "w").write(str(error))
 json.dump(found, open(f"rank-{rank}.json", "w"))
 """
 
@@ -83,6 +87,9 @@ def test_every_model_ends_the_same_on_each_rank_and_a_killed_run_resumes(tmp_pat
         together = rxlucid.load(tmp_path / name).model.network
         assert all(map(torch.equal, alone.buffers(), together.buffers()))
 
+    for rank in range(2):  # Only one of them has the one validation patient.
+        assert "too few validation patients for 2 ranks" in (tmp_path / f"refused-{rank}.txt").read_text()
+
 
 def test_a_patient_in_two_shares_is_refused(tmp_path):
     patients = toy_patients(31)
@@ -90,7 +97,23 @@ def test_a_patient_in_two_shares_is_refused(tmp_path):
     done = torchrun(tmp_path, "-m", "rxlucid", "train", "twice.jsonl", "-o", "model")
     assert done.returncode
     assert "twice.jsonl: 1 of its patients are repeated, such as 'p0'" in done.stderr
+    assert "RuntimeError" not in done.stderr  # Of the rank that found nothing wrong.
     assert not (tmp_path / "model").exists()
+
+
+def test_a_cohort_that_is_sorted_by_its_splits_is_shared_out(tmp_path):
+    rxlucid.write_cohort(rxlucid.read_cohort(toy_patients(60)), tmp_path / "sorted.parquet")
+    splits = enumerate(["train"] * 30 + ["valid"] * 20 + ["test"] * 10)
+    (tmp_path / "splits.csv").write_text(
+        "patient_id,split\n" + "".join(f"p{n},{name}\n" for n, name in splits)
+    )
+    command = "-m rxlucid train sorted.parquet --splits splits.csv --epochs 1 -o model"
+    done = torchrun(tmp_path, *command.split())
+    assert done.returncode == 0 and "rxlucid: warning" not in done.stderr, done.stderr
+    tested = tmp_path / "tested.jsonl"
+    rxlucid.evaluate(tmp_path / "model", tmp_path / "sorted.parquet", predictions=tested)
+    ids = {json.loads(line)["patient_id"] for line in tested.read_text().splitlines()}
+    assert ids == {f"p{number}" for number in range(50, 60)}
 
 
 def test_distributed_needs_torchrun():

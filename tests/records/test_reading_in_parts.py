@@ -46,6 +46,20 @@ def test_parts_and_shares_make_up_the_file(name, tmp_path, monkeypatch):
     assert sorted(str(one) for share in shares for one in share) == sorted(map(str, records(whole)))
 
 
+@pytest.mark.parametrize("form", ["a.jsonl", "a.parquet", "records", "cohort"])
+def test_scattered_shares_each_get_part_of_any_block_or_cycle(form, tmp_path, monkeypatch):
+    monkeypatch.setattr(patient_texts, "_ROWS", 50)
+    numbered = dated(*[None] * 120)
+    source = {"records": numbered, "cohort": rxlucid.read_cohort(numbered)}.get(form, tmp_path / form)
+    if "." in form:
+        rxlucid.write_cohort(rxlucid.read_cohort(numbered), source)
+    shares = (read_share(source, Share(rank, 3, scattered=True)) for rank in range(3))
+    places = [share.patients["patient_id"].cast(int).to_numpy() for share in shares]
+    assert sorted(np.concatenate(places)) == list(range(120))
+    for own in places:
+        assert min(*np.bincount(own // 20, minlength=6), *np.bincount(own % 6, minlength=6)) >= 5
+
+
 def test_a_share_does_not_parse_the_lines_of_another(tmp_path):
     (tmp_path / "a.jsonl").write_text(f"{json.dumps(PATIENTS[0])}\nbroken\n")
     assert len(read_share(tmp_path / "a.jsonl", Share(0, 2))) == 1
@@ -74,6 +88,7 @@ DATES = [
     "05/05/2020",
     "2020-01-02",
     "3 May 2020",
+    "Fri 03/04/2020",
     "31/31/2020",
     None,
 ]
@@ -94,10 +109,14 @@ def test_the_whole_file_settles_day_and_month_wherever_it_is_cut(dates):
         assert outcome() == in_one
 
 
-def test_a_late_date_decides_an_early_one(monkeypatch):
+@pytest.mark.parametrize("before", ["", "Fri, "])
+def test_a_late_date_decides_an_early_one(monkeypatch, before):
     tiny_parts(monkeypatch)
     for witness, month in (("25/04/2020", 4), ("04/25/2020", 3)):
-        assert next(read_in_parts(dated("03/04/2020", witness))).visits["date"][0].month == month
+        parts = read_in_parts(dated(f"{before}03/04/2020", before + witness))
+        assert next(parts).visits["date"][0].month == month
+    with pytest.raises(InputError, match="mix day-first and month-first"):
+        read_in_parts(dated(f"{before}25/04/2020", f"{before}04/25/2020"))
 
 
 def test_taking_patients_keeps_each_whole(monkeypatch):

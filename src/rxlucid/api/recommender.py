@@ -122,6 +122,8 @@ def train(
         checkpoint = Path(f"{Path(output).resolve()}.checkpoint")
     with joined(device) if distributed else nullcontext(device) as own_device:
         share = own_share()
+        if share.count > 1 and splits is not None:  # Each rank needs its part of each split.
+            share = replace(share, scattered=True)
         if share.count > 1 and any(isinstance(one, str) and one == "-" for one in (cohort, valid)):
             raise InputError("several processes cannot share standard input", fix="Give a file.")
         division = divide(

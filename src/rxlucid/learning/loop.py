@@ -2,6 +2,7 @@
 
 import math
 import time
+import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -85,7 +86,9 @@ class Trainer(Generic[Batch]):
         self.loss: nn.Module = _Objective(network, loss, acceleration)
         if own_share().count > 1:
             # The buffers are large, and every rank has counted the same into them.
-            self.loss = DistributedDataParallel(self.loss, broadcast_buffers=False, init_sync=False)
+            with warnings.catch_warnings():  # Earlier releases of PyTorch lack the option's new name.
+                warnings.filterwarnings("ignore", "`broadcast_buffers` is deprecated")
+                self.loss = DistributedDataParallel(self.loss, broadcast_buffers=False, init_sync=False)
         self.weights: Tensors = dict(network.named_parameters())
         self.average, self.best = _copied(self.weights), _copied(self.weights)
         self.progress = Progress(max_epochs=schedule.epochs)

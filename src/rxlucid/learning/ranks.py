@@ -45,7 +45,8 @@ def joined(device: str) -> Iterator[str]:
 def summed(numbers: Numbers) -> Numbers:
     """Add every other rank's numbers to these, in place."""
     if own_share().count > 1:
-        distributed.all_reduce(torch.as_tensor(numbers))
+        with _together():
+            distributed.all_reduce(torch.as_tensor(numbers))
     return numbers
 
 
@@ -59,11 +60,24 @@ def copy_from_first(tensors: Iterable[Tensor]) -> None:
             distributed.broadcast(tensor.detach(), 0)
 
 
+@contextmanager
+def _together() -> Iterator[None]:
+    """A rank that meets bad input leaves, and the others' tracebacks would bury its message."""
+    try:
+        yield
+    except RuntimeError as error:
+        if "by peer" not in str(error):  # Gloo has no class of error for a closed connection.
+            raise
+        cause = f"rank {own_share().rank} stops because another rank did"
+        raise InputError(cause, fix="See that rank's message.") from error
+
+
 def _gather(own: bytes) -> list[bytes]:
     # PyTorch's own gathering of objects would unpickle what other machines send.
     share = own_share()
     lengths = summed(np.eye(1, share.count, share.rank, dtype=np.int64)[0] * len(own))
     padded = torch.frombuffer(bytearray(own.ljust(lengths.max() + 1)), dtype=torch.uint8)
     everyones = [torch.empty_like(padded) for _ in lengths]
-    distributed.all_gather(everyones, padded)
+    with _together():
+        distributed.all_gather(everyones, padded)
     return [one[:length].numpy().tobytes() for one, length in zip(everyones, lengths, strict=True)]

@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from itertools import chain, islice
-from typing import Any
+from typing import Any, TypeVar
 
+import numpy as np
 import orjson
 import polars as pl
 
@@ -18,6 +19,7 @@ from rxlucid.core.streams import LARGEST_DOCUMENT
 
 Written = PathLike | Mapping[str, Any] | Iterable[Any]  # The last is records or a frame.
 NumberedText = tuple[int, str | bytes]
+T = TypeVar("T")
 
 MAX_LINE_LENGTH = 32 * 2**20
 MAX_DOCUMENT_MB = LARGEST_DOCUMENT // 2**20  # A JSON array is held whole, unlike JSON Lines.
@@ -25,20 +27,25 @@ _ROWS = 50_000  # Of a frame at one time.
 
 
 def patient_texts(source: Written, share: Share) -> Iterator[NumberedText]:
-    """Of Parquet and frames a share is a run of rows; of the rest, every n-th patient."""
+    """Of Parquet and frames a share is a run of rows; of the rest, every n-th patient; unless scattered."""
     if isinstance(source, str | os.PathLike):
         if file_kind(source) in (".csv", ".tsv", ".xlsx", ".xls"):
             raise InputError("is a table, not a patient file", file=source, fix="Use `rxlucid import table`.")
         if file_kind(source) == ".parquet":
             return _parquet_texts(source, share)
-        return islice(_json_texts(source), share.rank, None, share.count)
+        return _own(_json_texts(source), share)
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return _frame_texts(source.lazy().collect().lazy(), share)
     if hasattr(source, "to_dict"):
         source = source.to_dict("records")
     records: Any = [source] if isinstance(source, Mapping) else source
-    own = islice(enumerate(records, start=1), share.rank, None, share.count)
-    return ((number, _record_text(record)) for number, record in own)
+    return ((number, _record_text(record)) for number, record in _own(enumerate(records, start=1), share))
+
+
+def _own(items: Iterable[T], share: Share) -> Iterator[T]:
+    if share.scattered:
+        return (item for place, item in enumerate(items) if share.owns(place))
+    return islice(items, share.rank, None, share.count)
 
 
 def _record_text(record: Any) -> bytes:
@@ -58,11 +65,17 @@ def _record_text(record: Any) -> bytes:
 def _frame_texts(frame: pl.LazyFrame, share: Share) -> Iterator[NumberedText]:
     count = frame.select(pl.len()).collect().item()
     first, last = (count * rank // share.count for rank in (share.rank, share.rank + 1))
+    if share.scattered:
+        first, last = 0, count
     for start in range(first, last, _ROWS):
         rows = frame.slice(start, min(_ROWS, last - start)).collect()
+        places = np.arange(start, start + len(rows))
+        if share.scattered:
+            is_own = share.owns(places)
+            rows, places = rows.filter(is_own), places[is_own]
         for some in range(0, len(rows), _ROWS // 10):
             texts = rows.slice(some, _ROWS // 10).to_struct().struct.json_encode()
-            yield from enumerate(texts, start=start + some + 1)
+            yield from zip((places[some : some + len(texts)] + 1).tolist(), texts, strict=True)
 
 
 def _parquet_texts(path: PathLike, share: Share) -> Iterator[NumberedText]:

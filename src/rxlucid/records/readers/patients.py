@@ -41,6 +41,8 @@ def read_cohort(source: Patients) -> Cohort:
 
 def read_share(source: Patients, share: Share) -> Cohort:
     """This process's patients. Those of the others are neither parsed nor kept."""
+    if isinstance(source, Cohort) and share.scattered:
+        return source.filter(share.owns(np.arange(len(source))))
     if isinstance(source, Cohort):
         return source.slice(*(len(source) * rank // share.count for rank in (share.rank, share.rank + 1)))
     reader = _Reader(source, share)
@@ -77,10 +79,10 @@ class _Reader:
                 lines.append(np.array(part.lines))
                 yield tables
         if not ids:
-            cause = (
-                "there are no patients" if self.share.count == 1 else "there are fewer patients than ranks"
-            )
-            raise InputError(cause, file=self.origin, fix="Give one JSON object a line.")
+            if self.share.count > 1:
+                cause = f"there are too few patients for {self.share.count} ranks"
+                raise InputError(cause, file=self.origin, fix="Give more, or train in one process.")
+            raise InputError("there are no patients", file=self.origin, fix="Give one JSON object a line.")
         if self.ignored_keys:
             keys = ", ".join(map(repr, sorted(self.ignored_keys)[:20]))
             warnings.warn(f"{self.origin or 'records'}: these keys are not used: {keys}", stacklevel=4)
