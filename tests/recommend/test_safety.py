@@ -167,3 +167,12 @@ def test_a_loaded_model_follows_the_sites_tables(lucid, tmp_path, monkeypatch):
     assert not raised()
     knowledge.add("pairs", tmp_path / "own.csv")
     assert raised()
+
+
+def test_the_order_and_wording_of_findings_do_not_depend_on_other_patients(lucid):
+    active = ["qqq", "zzz", "Advil", "Motrin", "Coumadin"]
+    own = toy.patient(["I10"], active_medications=active)
+    other = toy.patient(["I10"], patient_id="other", active_medications=active[::-1])
+    (alone,) = lucid.recommend(own)
+    assert {"qqq", "zzz"} <= {one.input for one in alone.unchecked} and alerts(alone)
+    assert lucid.recommend([other, own])[1] == alone

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
-import polars as pl
 
 from rxlucid.core.ragged import Flags, Ints, distinct, members, offsets_by, offsets_of, starts_run
 from rxlucid.recommend.coded import CodedCohort, Spellings
@@ -27,9 +26,9 @@ class TextLists:
     items: Ints
 
     @classmethod
-    def of(cls, column: pl.Series, numbers: dict[str, int]) -> "TextLists":
+    def of(cls, column: list[list[str] | None], numbers: dict[str, int]) -> "TextLists":
         """A text that `numbers` lacks is added to it."""
-        lists = [texts or () for texts in column.to_list()]
+        lists = [texts or () for texts in column]
         lengths = np.array(list(map(len, lists)), dtype=np.int64)
         items = [numbers.setdefault(text, len(numbers)) for texts in lists for text in texts]
         return cls(offsets_of(lengths), np.array(items, dtype=np.int64))
@@ -49,14 +48,18 @@ class Charts:
         drug_numbers = {text: number for number, text in enumerate(coded.vocabulary.drugs)}
         allergy_numbers: dict[str, int] = {}
         numbers = np.zeros(len(spellings.texts), dtype=np.int64)
-        for spelling in np.flatnonzero(spellings.is_drug).tolist():
-            numbers[spelling] = drug_numbers.setdefault(spellings.texts[spelling], len(drug_numbers))
+        drug_spellings, active = np.flatnonzero(spellings.is_drug), patients["active_medications"].to_list()
+        written = [spellings.texts[spelling] for spelling in drug_spellings.tolist()]
+        # The numbers order a patient's findings, so they must not depend on who else is in the file.
+        for text in sorted(set(written).union(*filter(None, active))):
+            drug_numbers.setdefault(text, len(drug_numbers))
+        numbers[drug_spellings] = [drug_numbers[text] for text in written]
         events = spellings.is_drug[spellings.of_event]
         offsets = offsets_by(spellings.event_visits[events], coded.visit_count)
         self._prescribed = TextLists(offsets, numbers[spellings.of_event[events]])
-        self._active = TextLists.of(patients["active_medications"], drug_numbers)
+        self._active = TextLists.of(active, drug_numbers)
         self._states_active = patients["active_medications"].is_not_null().to_numpy()
-        self.allergies = TextLists.of(patients["allergies"], allergy_numbers)
+        self.allergies = TextLists.of(patients["allergies"].to_list(), allergy_numbers)
         self.states_allergies = patients["allergies"].is_not_null().to_numpy()
         self.drug_texts, self.allergy_texts = (
             list(drug_numbers),

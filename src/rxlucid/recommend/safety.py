@@ -153,8 +153,9 @@ class Review:
         places, alerts = zip(*said, strict=True)
         ranks = {place: rank for rank, place in enumerate(sorted(set(places)))}
         keys = rows * len(ranks) + np.fromiter(map(ranks.get, places), np.int64)[numbers]
-        # Two spellings of one drug raise the same alert; the surer is kept.
-        order = np.argsort(keys * 2 + in_doubt, kind="stable")
+        # Two spellings of one drug raise the same alert. The last sure one is kept, or else the first.
+        order = np.concatenate([np.flatnonzero(~in_doubt)[::-1], np.flatnonzero(in_doubt)])
+        order = order[np.argsort(keys[order], kind="stable")]
         order = order[starts_run(keys[order])]
         chosen = np.fromiter(alerts, dtype=object)[numbers[order]].tolist()
         return grouped(chosen, offsets_by(rows[order], len(self._patients)))
