@@ -99,3 +99,25 @@ def test_evaluating_in_parts_changes_no_figure(lucid, tmp_path, monkeypatch):
     whole = figures("whole.jsonl")
     monkeypatch.setattr(Cohort.parts, "__defaults__", (200,))
     assert figures("parts.jsonl") == whole
+
+
+@pytest.mark.parametrize("name", ["premier", "gamenet"])
+def test_a_record_too_long_for_a_model_is_refused_wherever_it_is_given(name):
+    trained = rxlucid.train(PATIENTS[:30], model=name, epochs=1, threads=1)
+    long = [patient(*[{"diagnoses": ["I10"], "medications": ["lisinopril"]}] * 4001)]
+    for attempt in (
+        lambda: trained.recommend(long),
+        lambda: rxlucid.evaluate(trained, long),
+        lambda: rxlucid.train(long, valid=PATIENTS, model=name),
+        lambda: rxlucid.train(PATIENTS, valid=long, model=name),
+    ):
+        with pytest.raises(rxlucid.InputError, match=r"'x' has 4,001 visits.*limit of 4,000"):
+            attempt()
+
+
+def test_repeat_takes_the_same_patients_latest_list_past_visits_without_drugs():
+    trained = rxlucid.train(PATIENTS, model="repeat")
+    first, second = trained.model.vocabulary.drugs[:2]
+    visits = [{}, {"medications": [first]}, {}, {"medications": [second]}, {"medications": [first]}]
+    listed = probabilities(trained, [patient(*visits, patient_id=number) for number in range(2)]) > 0.5
+    assert [np.flatnonzero(row).tolist() for row in listed] == [[], [], [0], [0], [1]] * 2

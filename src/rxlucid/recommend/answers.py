@@ -53,6 +53,7 @@ class Answerer:
     def _answer_some(
         self, cohort: Cohort, reasons: int | None, write: Callable[[Medications, Ints], Iterable[Any]]
     ) -> Iterator[Recommendation]:
+        self._network.check_lengths(cohort)
         spellings = Spellings.of(cohort, self.model.vocabulary)
         coded = encode(cohort, self.model.vocabulary, spellings)
         rows, listed = self._own_lists(coded, reasons)

@@ -36,6 +36,7 @@ def evaluate_model(
     predictions: list[pl.DataFrame] | None = None,
 ) -> Evaluation:
     """Answer each visit as `recommend` would with that visit's drugs hidden. No `seed` means no intervals."""
+    model.network.check_lengths(cohort)
     scorer = _Scorer(model, predictions)
     for part in cohort.parts():
         scorer.add(part)

@@ -73,6 +73,8 @@ def train_model(
     with training_runtime(options.seed, options.threads):
         network = _new_network(division.train, options).to(device)
         vocabulary = network.vocabulary
+        network.check_lengths(division.train)
+        network.check_lengths(division.valid)
         interactions = interaction_graph(vocabulary, options.interactions)
         train = _encoded(division.train, vocabulary, "training")
         valid = _encoded(division.valid, vocabulary, "validation")
@@ -162,10 +164,13 @@ def _new_network(train: Cohort, options: TrainingOptions) -> Network[Any, Any]:
 
 def _encoded(cohort: Cohort, vocabulary: Vocabulary, role: str) -> CodedCohort:
     coded = encode(cohort, vocabulary)
-    if not any(part.informed[part.scored_visits].any() for part in coded.parts()):
-        whose = f" of rank {own_share().rank}" * (own_share().count > 1)
-        cause = f"no {role} visit{whose} has both medications and a known code to predict them from"
+    is_usable = any(part.informed[part.scored_visits].any() for part in coded.parts())
+    if not (ranks := total(is_usable)):
+        cause = f"no {role} visit has both medications and a known code to predict them from"
         raise InputError(cause, file=cohort.origin, fix="Give more patients, with diagnoses and medications.")
+    if ranks < own_share().count:
+        cause = f"there are too few {role} patients for {own_share().count} ranks"
+        raise InputError(cause, file=cohort.origin, fix="Give more, or train in one process.")
     return coded
 
 

@@ -21,6 +21,7 @@ from rxlucid.recommend.coded import CodedCohort
 from rxlucid.recommend.models.operations import Prescribed, cross_entropy
 from rxlucid.recommend.vocabulary import Vocabulary
 from rxlucid.records.codes import Source
+from rxlucid.records.cohort import Cohort
 
 PAPER_SOURCES = (Source.DIAGNOSIS, Source.PROCEDURE, Source.MEDICATION)
 NONE = -1  # In Evidence: no one code, or no one visit.
@@ -83,6 +84,7 @@ class Network(nn.Module, ABC, Generic[S, B]):
     selected_by: ClassVar[Literal["cross_entropy", "pr_auc", "jaccard"]] = "pr_auc"
     # Large buffers that a row only sums some lines of. Single precision gives those the same in any batch.
     row_tables: ClassVar[tuple[str, ...]] = ()
+    most_visits: ClassVar[int | None] = None  # Of one patient, where a longer record would take gigabytes.
     anchor: Tensor  # Has the device and precision of the weights.
 
     def __init__(self, vocabulary: Vocabulary, settings: S) -> None:
@@ -105,6 +107,17 @@ class Network(nn.Module, ABC, Generic[S, B]):
     def patients_a_step(self) -> int:
         """In this process: the ranks of a distributed training make up one batch between them."""
         return -(-self.settings.batch_size // own_share().count)
+
+    def check_lengths(self, cohort: Cohort) -> None:
+        if self.most_visits is None:
+            return
+        lengths = np.diff(cohort.visit_offsets)
+        if len(over := np.flatnonzero(lengths > self.most_visits)):
+            patient = f"patient {cohort.patients['patient_id'][int(over[0])]!r}"
+            cause = (
+                f"{patient} has {lengths[over[0]]:,} visits, over this model's limit of {self.most_visits:,}"
+            )
+            raise InputError(cause, file=cohort.origin, fix="Leave out the oldest, or use the lucid model.")
 
     def in_double_precision(self) -> Self:
         """A copy, which shares the vocabulary and the row tables."""

@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rxlucid.core.ragged import Ints
+from rxlucid.core.ragged import Ints, members
 from rxlucid.learning.ranks import summed, total
 from rxlucid.recommend.coded import CodedCohort
 from rxlucid.recommend.models.base import Evidence, Explainable, Explainer, Settings
-from rxlucid.recommend.models.padded import MEDICATIONS, Events, PaddedBatch, PaddedNetwork, drug_rates
+from rxlucid.recommend.models.padded import BAGS, MEDICATIONS, Events, PaddedBatch, PaddedNetwork, drug_rates
 from rxlucid.recommend.vocabulary import Vocabulary
 
 
@@ -65,10 +65,13 @@ class Repeat(PaddedNetwork[Settings], Explainable):
         self.continued.copy_(torch.from_numpy((kept + 1) / (chances + 2)).clamp(min=0.51).logit())
 
     def _latest(self, batch: PaddedBatch, rows: Ints) -> Events:
-        events = batch.events(rows)
-        is_drug, latest = events.bag == MEDICATIONS, np.full(len(rows), -1)
-        np.maximum.at(latest, events.owner[is_drug], events.visit[is_drug])
-        return events.only(is_drug & (events.visit == latest[events.owner]))
+        offsets, slot = batch.bag_offsets.cpu().numpy(), batch.slots.cpu().numpy()[rows]
+        with_drugs = np.append(-1, np.flatnonzero(np.diff(offsets)[MEDICATIONS::BAGS]))
+        latest = with_drugs[np.searchsorted(with_drugs, slot) - 1]
+        has_one = np.flatnonzero(latest // batch.shape[1] == slot // batch.shape[1])
+        which, place = members(offsets, latest[has_one] * BAGS + MEDICATIONS)
+        owner, codes = has_one[which], batch.codes.cpu().numpy()[place]
+        return Events(owner, place, codes, latest[owner] % batch.shape[1], np.full(len(owner), MEDICATIONS))
 
     def forward(self, batch: PaddedBatch) -> Tensor:
         events = self._latest(batch, np.arange(len(batch.visits)))

@@ -10,6 +10,7 @@ from rxlucid.recommend.models.base import Settings
 from rxlucid.recommend.models.operations import Prescribed, dropout, interacting_pairs, interaction_rate
 from rxlucid.recommend.models.padded import (
     MEDICATIONS,
+    MOST_ATTENDED_VISITS,
     PaddedBatch,
     PaddedNetwork,
     drug_rates,
@@ -51,6 +52,7 @@ class GraphConvolution(nn.Module):
 
 class Gamenet(PaddedNetwork[GamenetSettings]):
     settings_type = GamenetSettings
+    most_visits = MOST_ATTENDED_VISITS
 
     def __init__(self, vocabulary: Vocabulary, settings: GamenetSettings) -> None:
         super().__init__(vocabulary, settings)

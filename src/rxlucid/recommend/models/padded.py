@@ -16,6 +16,7 @@ from rxlucid.recommend.models.base import PAPER_SOURCES, Batch, Evidence, Networ
 
 SCORING_PATIENTS = 512
 MAX_CELLS = 2**20  # Patients × visits × visits in one batch.
+MOST_ATTENDED_VISITS = 4000  # Of one patient, where each attends to every other: a gigabyte or two.
 BAGS = len(PAPER_SOURCES)
 DIAGNOSES, PROCEDURES, MEDICATIONS = range(BAGS)
 

@@ -22,7 +22,13 @@ from rxlucid.recommend.models.operations import (
     dropout,
     interacting_pairs,
 )
-from rxlucid.recommend.models.padded import PaddedBatch, PaddedNetwork, drug_rates, prescribed_together
+from rxlucid.recommend.models.padded import (
+    MOST_ATTENDED_VISITS,
+    PaddedBatch,
+    PaddedNetwork,
+    drug_rates,
+    prescribed_together,
+)
 from rxlucid.recommend.vocabulary import Vocabulary
 from rxlucid.records.codes import Source
 
@@ -71,6 +77,7 @@ class TwoLevelAttention(nn.Module):
 class Premier(PaddedNetwork[PremierSettings], Explainable):
     settings_type = PremierSettings
     parts = ("history", "graphs")
+    most_visits = MOST_ATTENDED_VISITS
 
     def __init__(self, vocabulary: Vocabulary, settings: PremierSettings) -> None:
         super().__init__(vocabulary, settings)
