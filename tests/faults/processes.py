@@ -60,6 +60,14 @@ def run(folder, command, fault=None):
         return Ending(process.exitcode, Path(logs, "output").read_text(), errors.decode())
 
 
+def cap(process_id, fault):
+    if fault.memory_mb:
+        held = int(Path(f"/proc/{process_id}/statm").read_text().split()[5]) * resource.getpagesize()
+        resource.prlimit(process_id, resource.RLIMIT_DATA, (held + fault.memory_mb * 2**20,) * 2)
+    if fault.seconds:
+        resource.prlimit(process_id, resource.RLIMIT_CPU, (fault.seconds,) * 2)
+
+
 def _in_the_fork(folder, arguments, fault, logs, errors):
     from rxlucid.cli.app import main
 
@@ -71,11 +79,7 @@ def _in_the_fork(folder, arguments, fault, logs, errors):
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job begins with it ignored.
     if fault.largest_file is not None:
         resource.setrlimit(resource.RLIMIT_FSIZE, (fault.largest_file,) * 2)
-    if fault.memory_mb:
-        held = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
-        resource.setrlimit(resource.RLIMIT_DATA, (held + fault.memory_mb * 2**20,) * 2)
-    if fault.seconds:
-        resource.setrlimit(resource.RLIMIT_CPU, (fault.seconds,) * 2)
+    cap(os.getpid(), fault)
     if fault.lowered:
         setattr(import_module(fault.lowered[0]), *fault.lowered[1:])
     done = -1

@@ -178,6 +178,8 @@ def test_a_drug_name_past_its_limit_is_unknown(tmp_path):
     [
         ("simulate -o out.jsonl --patients 10000001", "10,000,000"),
         ("translator corpus -o out.jsonl --pairs 2000001", "2,000,000"),
+        ("translator evaluate shipped in.csv --beam 17", "1 to 16"),
+        ("translator compare in.csv -o study --seeds 17", "1 to 16 seeds"),
     ],
 )
 def test_too_much_to_generate_is_refused(tmp_path, command, words):
@@ -255,3 +257,80 @@ def test_a_workbook_is_limited_by_its_unpacked_size(tmp_path):
         ending = run(tmp_path, IMPORT.format("in.xlsx"), CAPS)
         assert ending.status == status
     assert_refused(ending, "2 GB")
+
+
+def test_the_translator_leaves_out_a_pair_of_too_many_words_and_refuses_a_longer_text(tmp_path, inputs):
+    def words(count):
+        return " ".join(["take"] * count)
+
+    # A source has one word more, which ends the drug's name.
+    long = [f"{words(149)},A", f"{words(150)},B", f"bid,{words(150)}", f"tid,{words(151)}"]
+    long.append(f"{'1 tab'.ljust(1997)}bid,{'x' * 2000}")
+    short = (inputs / "pairs.csv").read_text().splitlines()[1:]
+    lines = [*(f"{pair},train" for pair in long + short[1:]), f"{short[0]},valid"]
+    (tmp_path / "in.csv").write_text("\n".join(["source,target,split", *lines]))
+    ending = run(tmp_path, "translator train in.csv -o model --epochs 1 --width 16 --threads 1 --json", CAPS)
+    assert ending.status == 0, ending.errors[-500:]
+    assert json.loads(ending.output)["too_long"] == 2
+    for field, pair in (("source", f"{'x' * 2001},A"), ("target", f"bid,{'x' * 2001}")):
+        (tmp_path / "in.csv").write_text(f"source,target\n{pair}")
+        refused = run(tmp_path, "translator train in.csv -o other", CAPS)
+        assert_refused(refused, f"{field} is not text of at most 2,000")
+
+
+def release(path, declared=None):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("rrf/RXNCONSO.RRF", "11289|ENG||||||1||||RXNORM|IN|11289|warfarin||N||\n" * 100)
+        if declared:
+            archive.infolist()[0].file_size = declared
+
+
+def test_a_release_is_limited_by_what_it_declares_and_unpacks_no_further(tmp_path):
+    command, caps = "knowledge add rxnorm in.zip", replace(CAPS, largest_file=MB)
+    release(tmp_path / "in.zip", 30 * 10**9)
+    inside = run(tmp_path, command, caps)
+    assert inside.status == 0, inside.errors
+    release(tmp_path / "in.zip", 30 * 10**9 + 1)
+    assert_refused(run(tmp_path, command, caps), "more than 30 GB")
+    release(tmp_path / "in.zip", 100)
+    assert_refused(run(tmp_path, command, replace(CAPS, largest_file=100)), "Bad CRC")
+
+
+def cohorts(folder, drugs, diagnoses):
+    """A training cohort with so many different codes, none of which has a category."""
+    drugs, diagnoses = names(drugs), [f"snomed:{number}" for number in range(diagnoses)]
+    visits = [{"diagnoses": diagnoses[start::200], "medications": drugs[start::200]} for start in range(200)]
+    lines = [patient(patient_id=number, visits=[visit]) for number, visit in enumerate(visits)]
+    (folder / "in.jsonl").write_text("\n".join(lines))
+    (folder / "valid.jsonl").write_text(patient(visits=visits[:1]))
+    return "train in.jsonl --valid valid.jsonl -o model --threads 1"
+
+
+@pytest.mark.parametrize(
+    ("drugs", "diagnoses", "words"),
+    [(10_001, 200, "10,001 different medications"), (10_000, 40_001, "over the limit of 500,000,000")],
+)
+def test_a_cohort_with_too_many_codes_is_refused_before_its_tables_are_made(
+    tmp_path, drugs, diagnoses, words
+):
+    command = cohorts(tmp_path, drugs, diagnoses)
+    assert_refused(run(tmp_path, f"{command} --model logistic", CAPS), words)
+
+
+def test_a_cohort_may_reach_both_limits_on_codes(tmp_path):
+    # This model has no table of codes × drugs, which would take gigabytes.
+    ending = run(tmp_path, f"{cohorts(tmp_path, 10_000, 40_000)} --model repeat", CAPS)
+    assert ending.status == 0, ending.errors[-500:]
+
+
+def test_a_patient_with_millions_of_mistakes_is_refused_at_the_first(tmp_path):
+    (tmp_path / "in.jsonl").write_text(patient(visits=[{"diagnoses": [1] * 1000}] * 10_000))
+    assert_refused(run(tmp_path, "describe in.jsonl", CAPS), "visits[0].diagnoses[0] is 1")
+
+
+def test_repeat_scores_every_visit_of_the_longest_record(tmp_path):
+    visit = {"diagnoses": ["I10"], "medications": names(10)}
+    (tmp_path / "in.jsonl").write_text(patient(patient_id="short", visits=[visit] * 2))
+    (tmp_path / "valid.jsonl").write_text(patient(visits=[visit] * 10_000))
+    ending = run(tmp_path, "train in.jsonl --valid valid.jsonl -o model --model repeat --threads 1", CAPS)
+    assert ending.status == 0, ending.errors[-500:]

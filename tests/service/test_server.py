@@ -18,6 +18,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from rxlucid.service import engine, limits
 from rxlucid.service.guard import body_of
+from rxlucid.service.lanes import Lanes
 from rxlucid.service.messages import RefusalError
 from tests.service.fhir import bundle, call, draft, order
 from tests.service.servers import running
@@ -67,6 +68,21 @@ def test_large_requests_hold_up_no_small_one(client, monkeypatch):
         assert not any(one.done() for one in held)
         released.set()
     assert {one.result().status_code for one in held} == {200}
+
+
+def test_32_large_requests_may_wait_and_one_more_gets_503():
+    async def crowd():
+        lanes, released = Lanes(), threading.Event()
+        lane = lanes.for_body(b" " * 40_000)
+        held = [asyncio.create_task(lane.run(released.wait)) for _ in range(2 + 32 + 1)]  # Two are running.
+        await asyncio.sleep(0)
+        released.set()
+        outcomes = await asyncio.gather(*held, return_exceptions=True)
+        lanes.close()
+        return outcomes
+
+    *answered, refused = asyncio.run(crowd())
+    assert answered == [True] * 34 and refused.status == 503
 
 
 def test_a_body_that_never_ends_is_given_up_on(monkeypatch):

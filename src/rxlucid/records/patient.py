@@ -17,8 +17,9 @@ MAX_LIST_LENGTH = 10_000
 MAX_TEXT_LENGTH = 500
 
 _CHECKED = ConfigDict(extra="forbid", str_strip_whitespace=True, str_max_length=MAX_TEXT_LENGTH)
-Texts = Annotated[list[str], Field(max_length=MAX_LIST_LENGTH)] | None
-Names = Annotated[list[str], Field(max_length=MOST_DRUGS)] | None
+# Each list stops at its first mistake, since a record of millions would take gigabytes.
+Texts = Annotated[list[str], Field(max_length=MAX_LIST_LENGTH, fail_fast=True)] | None
+Names = Annotated[list[str], Field(max_length=MOST_DRUGS, fail_fast=True)] | None
 
 
 @with_config(_CHECKED)
@@ -43,8 +44,9 @@ class Patient(TypedDict, total=False):
     sex: str | None
     allergies: Names  # Left out means unknown; an empty list means none.
     active_medications: Names
-    code_names: list[CodeName] | None  # For codes outside ICD and the drug table, such as SNOMED.
-    visits: Required[Annotated[list[Visit], Field(max_length=MAX_VISITS)]]
+    # For codes outside ICD and the drug table, such as SNOMED.
+    code_names: Annotated[list[CodeName], Field(fail_fast=True)] | None
+    visits: Required[Annotated[list[Visit], Field(max_length=MAX_VISITS, fail_fast=True)]]
 
 
 _PATIENT = TypeAdapter(Patient)

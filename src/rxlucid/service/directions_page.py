@@ -16,7 +16,7 @@ from rxlucid.directions.render import amount_text
 from rxlucid.directions.schedule import TIMES, ScheduleRow
 from rxlucid.service import limits
 from rxlucid.service.engine import Engine
-from rxlucid.service.messages import Closed, json_response, parse
+from rxlucid.service.messages import Closed, Items, json_response, parse
 from rxlucid.service.openapi import REFUSALS, takes
 from rxlucid.service.rest import DIRECTION, JSON, in_lane, options_of, result_json
 from rxlucid.service.uploads import scratch_file
@@ -59,7 +59,7 @@ class OrderFile(Closed):
 class Export(Closed):
     format: Literal["csv", "xlsx", "jsonl"]
     columns: list[str] = Field([], max_length=1000)
-    rows: list[Row]
+    rows: Items[Row]
 
 
 @dataclass

@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping
 from functools import cache
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import orjson
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 from starlette.responses import Response
 
 from rxlucid.core.errors import InputError
 
 Shape = TypeVar("Shape")
+# For any list in a body. It stops at its first mistake, since a record of millions would take gigabytes.
+Items = Annotated[list[Shape], Field(fail_fast=True)]
 _STRAY_KEY = "extra_forbidden"
 
 

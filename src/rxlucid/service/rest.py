@@ -22,7 +22,7 @@ from rxlucid.service.engine import Engine, Explaining, Screening, drugs_to_scree
 from rxlucid.service.gathering import may_share_a_call
 from rxlucid.service.guard import body_of
 from rxlucid.service.lanes import SMALL_BYTES
-from rxlucid.service.messages import Closed, Shape, json_response, parse
+from rxlucid.service.messages import Closed, Items, Shape, json_response, parse
 from rxlucid.service.openapi import REFUSALS, takes
 
 JSON = "application/json"
@@ -38,8 +38,8 @@ DIRECTION = {"text": "1-2 tabs po q4-6h prn pain, max 8/day", "drug": "acetamino
 
 
 class DrugList(Closed):
-    medications: list[_Name] = Field(description="Names, order strings or codes.")
-    allergies: list[_Name] | None = Field(None, description="Left out means unknown, and [] means none.")
+    medications: Items[_Name] = Field(description="Names, order strings or codes.")
+    allergies: Items[_Name] | None = Field(None, description="Left out means unknown, and [] means none.")
 
 
 class Direction(Closed):
@@ -190,7 +190,7 @@ def _add_check(router: APIRouter, engine: Engine) -> None:
     async def check_batch(request: Request) -> Response:
         """An array of lists. The results are in the same order."""
         return await in_lane(
-            engine, request, lambda body: json_response(checked(request, parse(list[DrugList], body)))
+            engine, request, lambda body: json_response(checked(request, parse(Items[DrugList], body)))
         )
 
 

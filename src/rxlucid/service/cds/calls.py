@@ -6,6 +6,7 @@ from uuid import UUID
 from pydantic import AwareDatetime, BaseModel, Field, field_validator, model_validator
 
 from rxlucid.service import limits
+from rxlucid.service.messages import Items
 
 # It goes into the paths and queries of FHIR requests. Some EHRs' ids are longer than FHIR's 64 characters.
 FhirId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-][A-Za-z0-9._-]{0,199}$")]
@@ -33,7 +34,7 @@ class SigningContext(PatientContext):
 
 
 class SelectingContext(SigningContext):
-    selections: list[str] = Field(description="The orders to advise on, such as `MedicationRequest/103`.")
+    selections: Items[str] = Field(description="The orders to advise on, such as `MedicationRequest/103`.")
 
 
 class Call(BaseModel):
@@ -82,7 +83,7 @@ class Outcome(BaseModel):
     card: UUID
     outcome: Literal["accepted", "overridden"]
     outcomeTimestamp: AwareDatetime
-    acceptedSuggestions: list[AcceptedSuggestion] | None = None
+    acceptedSuggestions: Items[AcceptedSuggestion] | None = None
     overrideReason: OverrideReason | None = None
 
     @model_validator(mode="after")
@@ -93,4 +94,4 @@ class Outcome(BaseModel):
 
 
 class Feedback(BaseModel):
-    feedback: list[Outcome] = Field(max_length=limits.PATIENTS)
+    feedback: Items[Outcome] = Field(max_length=limits.PATIENTS)
