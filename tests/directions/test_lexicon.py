@@ -8,7 +8,7 @@ from rxlucid.core.units import unit_table
 from rxlucid.directions.grammar.matcher import FALLBACKS, RULES
 from rxlucid.directions.lexicon import DATA, core_entries, count_table, own_entries, verb_table
 from rxlucid.directions.scanner import placed_words, scan
-from rxlucid.directions.words import inner_words
+from rxlucid.directions.words import PROSE, inner_words, rare_words
 
 FROM_FIGURES = {"CLOCK", "CODE", "DATE", "SLASHED", "UK_SPAN"}
 ONLY_STOP = {"AMBIGUOUS", "RISK"}
@@ -46,6 +46,12 @@ def test_every_kind_of_word_has_a_place_in_the_grammar():
     in_tables = {entry[1] for entry in (*core_entries(), *own_entries())}
     assert in_rules - in_tables == FROM_FIGURES
     assert in_tables - in_rules == ONLY_STOP | JOINED_INTO_NUMBERS
+
+
+def test_rare_words_are_prose_and_in_no_other_table():
+    assert set(rare_words().values()) <= PROSE
+    assert not rare_words().keys() & (inner_words("us") | inner_words("uk"))
+    assert [word for word, kind in rare_words().items() if scan(word, "us")[0][0].kind != kind] == []
 
 
 def test_tables_agree():

@@ -115,7 +115,8 @@ def _fields(step: Step) -> Iterator[Field]:
 
 
 def _in_words(step: Step) -> list[str]:
-    parts = (_verb(step), step.looks, step.what, *step.how, *step.when, step.reason, *step.conditions)
+    tail = (*step.conditions, step.reason) if step.reason_last else (step.reason, *step.conditions)
+    parts = (_verb(step), step.looks, step.what, *step.how, *step.when, *tail)
     return _plain([" ".join(filter(None, parts))])
 
 

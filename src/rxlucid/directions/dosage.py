@@ -138,13 +138,13 @@ class Step:
     weekdays: tuple[str, ...] = ()
     when: tuple[str, ...] = ()
     slots: tuple[str, ...] = ()  # The part of the day of each dose, where `when` fixes them all.
-    need_link: str | None = None  # "and" or "or", in "twice a day and as needed".
+    need_link: str | None = None  # "and" or "or", in "twice a day and as needed". "And" adds a step.
     reason: str | None = None  # "for pain", "to prevent stroke"
     duration: Duration | None = None
     conditions: tuple[str, ...] = ()
     only: tuple[str, ...] = ()  # The parts that the word "only" restricts.
     notes: tuple[str, ...] = ()
-    reason_last: bool = False  # The conditions finish the length, so the reason comes after them.
+    reason_last: bool = False  # The source has the reason after the conditions.
     daily_total: Amount | None = None  # "1 to 3 sachets a day in divided doses", which fixes no one dose.
     apart: bool = False  # Its reason and conditions are its own, and not those of the step beside it.
 
@@ -161,9 +161,9 @@ class Step:
         )
 
     @property
-    def is_titration(self) -> bool:
-        """Whether it stands for doses that a remark on the step before moves up or down."""
-        return self.verb is None and self.lead is not None
+    def is_implied(self) -> bool:
+        """Whether the words of the step before give it: a titration, or the extra of "and as needed"."""
+        return self.verb is None and (self.lead is not None or self.as_needed)
 
     @property
     def is_pause(self) -> bool:

@@ -170,7 +170,7 @@ def _element(step: Step, dosage: Dosage, label: str, after: list[str]) -> Json:
 def to_fhir(dosage: Dosage) -> list[Json]:
     """`text` is the whole label in each. What FHIR has no field for is in `additionalInstruction`."""
     label, elements = render(dosage), []
-    steps = [step for step in dosage.steps if not step.is_titration]
+    steps = [step for step in dosage.steps if not step.is_implied]
     for place, step in enumerate(steps):
         following = steps[place + 1 : place + 3]
         after = [

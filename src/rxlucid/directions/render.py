@@ -193,13 +193,14 @@ def _clause(step: Step, with_place: bool = True, with_length: bool = True) -> st
         parts["weekdays"] = _weekdays_text(step.weekdays, all_but_one)
     if when:
         parts["when"] = when
-    if step.as_needed:
+    is_needed = step.as_needed or step.need_link
+    if is_needed:
         parts["as_needed"] = f"{step.need_link} as needed" if step.need_link else "as needed"
         parts["reason"] = step.reason or ""
     if step.duration and with_length:
         alone = step.duration == SINGLE_DOSE and not (step.frequency or step.slots or step.weekdays)
         parts["duration"] = "as a single dose" if alone else duration_text(step.duration)
-    if step.reason and not (step.as_needed or step.reason_last):
+    if step.reason and not (is_needed or step.reason_last):
         parts["reason"] = step.reason
     if step.conditions:
         parts["conditions"] = " ".join(step.conditions)
@@ -265,6 +266,8 @@ def _group_sentences(group: list[Step], follows: bool) -> list[str]:
     first = group[0]
     if first.verb is None and not first.is_pause:
         return []
+    if len(group) > 1:
+        group = [step for step in group if not step.is_implied]
     if first.is_pause:
         assert first.duration
         reason = f" {first.reason}" if first.reason else ""

@@ -130,6 +130,7 @@ def _letters(word: str, start: int, end: int, locale: str) -> list[Word]:
     if (
         word in root.following
         or word in inner_words(locale)
+        or word in rare_words()
         or (derived_kind(word, locale) and not _is_misspelt_dosing(word, locale))
     ):
         return [Word(word, start, end)]
@@ -180,8 +181,16 @@ def _drug_words() -> frozenset[str]:
     return frozenset(name.lower() for name in names if name.isalpha())
 
 
+@cache
+def rare_words() -> dict[str, str]:
+    """Kinds of the words that few directions use. No typo is mended to one, and most runs never load them."""
+    return {row["word"]: row["kind"] for row in read_rows(DATA / "rare_words.tsv")}
+
+
 def derived_kind(word: str, locale: str) -> str | None:
-    """The kind of a drug's name, or of a word that its ending explains: -itis, or a known word's plural."""
+    """The kind of a rare word, a drug's name, or a word that its ending explains: -itis, or a plural."""
+    if word in rare_words():
+        return rare_words()[word]
     if len(word) >= SHORTEST_PROSE_TYPO and word in _drug_words():
         return "DRUG"
     for row in _endings():
@@ -192,7 +201,7 @@ def derived_kind(word: str, locale: str) -> str | None:
             if row["kind"] == "ADJ" and len(stem) < 5:
                 continue
             return row["kind"] if not _hides_dosing(word, locale) else None
-        known = kind_of(stem + row["stem"], lexicon(locale))
+        known = kind_of(stem + row["stem"], lexicon(locale)) or rare_words().get(stem + row["stem"])
         if known in PROSE:
             return row["kind"] or known
     return None

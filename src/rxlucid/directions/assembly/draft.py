@@ -23,6 +23,7 @@ SCHEDULING = frozenset({Role.FREQUENCY, Role.WEEKDAYS, Role.MOMENT, Role.DURATIO
 # After a remark whose end is not marked, these could be part of it.
 NEED_FULL_STOP = frozenset({Role.MOMENT, Role.WEEKDAYS, Role.SITE, Role.ROUTE, Role.CONDITION, Role.HOW})
 NEED_COMMA = NEED_FULL_STOP | SCHEDULING | {Role.DOSE, Role.OD, Role.NEED}
+_CARRIED = frozenset({Role.REASON, Role.CONDITION, Role.HOW, Role.MOMENT, Role.COMPANION, Role.SOME_DAYS})
 
 
 class Draft:
@@ -92,8 +93,10 @@ class Draft:
         return f"{word} {text}" if word else text
 
     def add_condition(self, text: str) -> None:
-        if text not in self.step.conditions:
-            self.step.conditions += (text,)
+        step = self.step
+        if text not in step.conditions:
+            step.conditions += (text,)
+            step.reason_last &= step.duration is not None  # Else the reason would pass these words too.
 
     def finish_length(self, text: str) -> None:
         """Add words that nothing may part from the length: "for 10 days of each month"."""
@@ -128,6 +131,25 @@ class Draft:
     def extend_condition(self, text: str) -> None:
         *others, last = self.step.conditions
         self.step.conditions = (*others, f"{last} {text}")
+
+    def extend_last(self, text: str) -> bool:
+        """Add words where those of the last phrase went; False where they are not carried over."""
+        step, last = self.step, self.last
+        if last is None:
+            return False
+        notes = self.reading.dosage.afterword or step.notes
+        if notes and last.terms and notes[-1].endswith(last.terms[-1].text):
+            return self.extend_note(f" {text}")
+        if self.moments and self.moments[-1][2] is last:
+            link, moment, _ = self.moments[-1]
+            self.moments[-1] = (link, moment._replace(text=f"{moment.text} {text}", bare=None), last)
+        elif last.role is Role.REASON and step.reason and step.reason.endswith(last.value.partition(" ")[2]):
+            step.reason += f" {text}"
+        elif last.role in _CARRIED and step.conditions:
+            self.extend_condition(text)
+        else:
+            return False
+        return True
 
     def set_route(self, phrase: Phrase) -> None:
         step, route = self.step, phrase.value

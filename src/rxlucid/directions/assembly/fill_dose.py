@@ -2,7 +2,7 @@
 
 from itertools import takewhile
 
-from rxlucid.core.routes import Route
+from rxlucid.core.routes import Route, route_table
 from rxlucid.directions.assembly.draft import NEED_COMMA, WORDED_LINKS, Draft, is_clause
 from rxlucid.directions.assembly.fill_prose import on_clause, on_reason
 from rxlucid.directions.dosage import (
@@ -19,6 +19,7 @@ _BEFORE_A_QUANTITY = frozenset(
     {Role.FREQUENCY, Role.OD, Role.NEED, Role.CONDITION, Role.REASON, Role.SUPPLY, Role.HOW}
 )
 _HOW_OFTEN = frozenset({Role.FREQUENCY, Role.NEED, Role.CONDITION, Role.REASON})
+_AFTER_A_SENTENCE = frozenset({Role.FULL_STOP, Role.COMMA, Role.NOTE, Role.LIMIT, Role.SUPPLY})
 _WORD_FOR_WORD = frozenset({Role.HOW, Role.SITE, Role.MOMENT, Role.CONDITION, Role.DEVICE, Role.REASON})
 
 
@@ -27,7 +28,9 @@ def on_verb(draft: Draft, phrase: Phrase) -> None:
     if draft.link is Role.OR:
         _other_use(draft, phrase)
         return
-    if (step.verb or step.route or step.reason) and draft.is_timed and _second_instruction(draft, phrase):
+    is_late = draft.is_timed and _is_another_act(draft, phrase)
+    is_whole = is_late or (draft.is_timed and (step.verb or step.route or step.reason))
+    if is_whole and _second_instruction(draft, phrase):
         return
     if draft.link and draft.is_timed and verb.startswith("rinse") and _is_inhaled(step):
         draft.add_note(verb)  # It is the mouth that is rinsed, and not the dose.
@@ -37,10 +40,43 @@ def on_verb(draft: Draft, phrase: Phrase) -> None:
         step.how += (f"and {verb}",)
     elif joined and draft.is_timed and (verb != step.verb or draft.peek() is None):
         draft.reading.flag(Cause.AMBIGUOUS, "can be a second instruction", phrase)
+    elif is_late and not _is_only_way(step, verb):
+        _late_verb(draft, phrase)
     elif step.verb is None or (verb_table()[step.verb].general and not verb_table()[verb].general):
         step.verb = verb
     elif verb != step.verb and not verb_table()[verb].general:
         draft.clash(phrase)
+
+
+def _is_another_act(draft: Draft, phrase: Phrase) -> bool:
+    """Whether a verb after the dose is neither passive ("to be chewed") nor the dose's verb said again."""
+    step, verb, written = draft.step, phrase.value, phrase.terms[-1].text
+    count = count_table().get(step.dose.unit) if step.dose else None
+    is_passive = written.startswith(("to be ", "be ", "for ")) or written.endswith(("ed", "drunk", "worn"))
+    is_restated = verb in (step.verb, count and count.verb, step.route and route_table()[step.route].verb)
+    is_dosed = bool(step.dose or step.what or step.site)
+    return is_dosed and not (is_passive or is_restated or verb_table()[verb].general)
+
+
+def _is_only_way(step: Step, verb: str) -> bool:
+    """Whether the verb can only be about the dose: "5 mL 4 times a day, swish and swallow"."""
+    return verb.startswith("swish") and step.dose is not None and step.dose.unit == "mL"
+
+
+def _late_verb(draft: Draft, phrase: Phrase) -> None:
+    """It stays after the dose as a sentence of its own, unless more of the direction follows it."""
+    step, following = draft.step, draft.peek()
+    count = count_table().get(step.dose.unit) if step.dose else None
+    routes, of_dose = (
+        verb_table()[phrase.value].routes,
+        {step.route} if step.route else count and count.routes,
+    )
+    if routes and of_dose and routes.isdisjoint(of_dose):
+        draft.reading.flag(Cause.CONFLICT, "disagree on the route", draft.given.get(Role.DOSE), phrase)
+    elif following and following.role not in _AFTER_A_SENTENCE:
+        draft.reading.flag(Cause.AMBIGUOUS, "can be a second instruction", phrase)
+    else:
+        draft.add_note(phrase.value)
 
 
 def _is_inhaled(step: Step) -> bool:
@@ -80,7 +116,8 @@ def _second_instruction(draft: Draft, phrase: Phrase) -> bool:
         return False
     also = "also " if draft.link in WORDED_LINKS else ""
     draft.add_note(f"{also}{phrase.value} {wording(term for one in rest for term in one.terms)}")
-    draft.reading.dosage.open_ended |= "event" in natures and not has(rest[0].terms[:1], "with")
+    goes_with_dose = has(rest[0].terms[:1], "with") or any(term.value == "use" for term in rest[0].terms)
+    draft.reading.dosage.open_ended |= "event" in natures and not goes_with_dose
     draft.position = end
     return True
 
@@ -113,6 +150,7 @@ def on_dose(draft: Draft, phrase: Phrase) -> None:
         and draft.last
         and draft.last.role not in (Role.VERB, Role.NOTE)
         and draft.last.value != "at first"
+        and not (draft.last.role is Role.HOW and not draft.is_timed and _precedes_frequency(draft))
         and not draft.given.keys().isdisjoint(_BEFORE_A_QUANTITY)
     ):
         unit = dose.amount.unit
@@ -120,6 +158,11 @@ def on_dose(draft: Draft, phrase: Phrase) -> None:
             unit and unit not in ("g", "mL") and dose.amount.max <= 4 and count_table().get(unit)
         ):
             draft.reading.flag(Cause.AMBIGUOUS, "can be the dose, or the quantity to supply", phrase)
+
+
+def _precedes_frequency(draft: Draft) -> bool:
+    following = draft.peek()
+    return following is not None and following.role is Role.FREQUENCY
 
 
 def _names_another_thing(draft: Draft, phrase: Phrase) -> bool:

@@ -16,6 +16,20 @@ _BEFORE_LOOSE_REMARK = SCHEDULING | {
     Role.DEVICE,
     Role.CONDITION,
 }
+_BEFORE_A_NOUN = (
+    "NOUN",
+    "CONDITION",
+    "DRUG",
+    "ADJ",
+    "BODY",
+    "MOUTH",
+    "EYE",
+    "EAR",
+    "GLUCOSE",
+    "SCALE",
+    "FORM",
+)
+_OBJECTS = (*_BEFORE_A_NOUN, "the", "a", "NUMBER", "COUNT", "DEVICE")
 _SENTENCE_ENDS = frozenset({Role.FULL_STOP, Role.LIMIT, Role.SUPPLY, Role.SCALE})
 _RESTRICTED_BY_ONLY = {
     Role.DOSE: "dose",
@@ -54,6 +68,9 @@ def on_reason(draft: Draft, phrase: Phrase) -> None:
     step, text = draft.step, phrase.value
     if step.reason and (text == step.reason or step.reason.startswith(f"{text} ")):
         return
+    if draft.last and draft.last.value == "at first" and draft.link is None and _is_bare(phrase):
+        draft.extend_last(wording(phrase.terms))  # "at first tingle"
+        return
     if (draft.link or Role.NOTE in draft.given) and _stays_a_remark(draft, phrase):
         return
     if step.reason and draft.last and draft.last.role is Role.REASON and not draft.in_tail:
@@ -66,7 +83,7 @@ def on_reason(draft: Draft, phrase: Phrase) -> None:
     elif step.reason or draft.in_tail or (draft.link in WORDED_LINKS and draft.last):
         draft.add_condition(draft.linked(text))
     else:
-        step.reason, step.reason_last = text, bool(step.duration and step.conditions and not step.as_needed)
+        step.reason, step.reason_last = text, bool(step.conditions and not step.as_needed)
 
 
 def on_condition(draft: Draft, phrase: Phrase) -> None:
@@ -177,13 +194,12 @@ def _extends_prose(draft: Draft, last: Phrase, phrase: Phrase) -> bool:
             step.reason = f"for {note.text}"
         else:
             draft.add_condition(note.text)
-    elif not is_fragment or note.timed:
-        return False
-    elif last.role is Role.REASON and step.reason and not step.conditions:
-        step.reason += f" {note.text}"
-    elif last.role in (Role.REASON, Role.CONDITION, Role.HOW) and step.conditions:
-        draft.extend_condition(note.text)
-    else:
+    elif (
+        not is_fragment
+        or note.timed
+        or last.role not in (Role.REASON, Role.CONDITION, Role.HOW)
+        or not draft.extend_last(note.text)
+    ):
         return False
     dosage.open_ended |= note.varies
     return True
@@ -194,6 +210,9 @@ def _runs_on(draft: Draft, phrase: Phrase) -> bool:
     step, last, note = draft.step, draft.last, phrase.value
     if last and draft.link is not Role.FULL_STOP and _extends_prose(draft, last, phrase):
         return True
+    if last and draft.link is None and _can_end_a_noun(last, phrase) and draft.extend_last(note.text):
+        draft.reading.dosage.open_ended |= note.varies
+        return True
     if last is None or note.closed or note.varies or note.forbids_days or not draft.is_timed:
         return False
     if draft.link is None and is_clause(last) and has(phrase.terms[:1], "ADVICE", "CARE") and step.conditions:
@@ -201,6 +220,16 @@ def _runs_on(draft: Draft, phrase: Phrase) -> bool:
         return True
     is_joined = last.role is Role.NOTE and has(phrase.terms[:1], "and")
     return is_joined and draft.link is None and draft.extend_note(f" and {note.text}")
+
+
+def _can_end_a_noun(last: Phrase, phrase: Phrase) -> bool:
+    """Whether a remark's first word can be a noun, as in "diaper change" and "blood pressure check"."""
+    others = phrase.terms[1:2]
+    return (
+        any(opener.kind == "CARE" or opener.value == "noun" for opener in phrase.terms[:1])
+        and has(last.terms[-1:], *_BEFORE_A_NOUN)
+        and (not has(others, *_OBJECTS) or has(last.terms[-1:], "ADJ"))
+    )
 
 
 def _goes_on_listing(draft: Draft, phrase: Phrase) -> bool:
@@ -330,8 +359,8 @@ def on_trailing(draft: Draft, phrase: Phrase) -> None:
     step, last = draft.step, draft.last.role if draft.last and draft.link in (None, Role.COMMA) else None
     if last is Role.NOTE and step.notes and not draft.reading.dosage.afterword:
         step.notes = (*step.notes[:-1], f"{step.notes[-1]} {phrase.value}")
-    elif last is Role.REASON and step.reason and not step.conditions:
-        step.reason += f" {phrase.value}"
+    elif last is Role.REASON and draft.extend_last(phrase.value):
+        pass
     elif last is Role.NEED and not (step.reason or step.conditions) and has(phrase.terms[:1], "for"):
         step.reason = phrase.value
     elif last is Role.LIMIT and phrase.terms[0].text == "including":

@@ -30,6 +30,8 @@ def on_frequency(draft: Draft, phrase: Phrase) -> None:
     elif old == new and draft.last and draft.last is draft.total and draft.link is None:
         *others, total = step.conditions  # "(175 mg total twice a day)" is no total for the day.
         step.conditions = (*others, f"{total.removesuffix(')')} {wording(phrase.terms)})")
+    elif old == new and draft.link is None and _ends_in_an_amount(draft.last):
+        draft.extend_last(wording(phrase.terms))  # "with 100 mg for a total of 125 mg twice a day"
     elif old is None or old == new:
         step.frequency = new
         if len(phrase.terms) == 1 and new.period_days > 1 and _may_not_be_the_doses(draft):
@@ -51,6 +53,11 @@ def on_frequency(draft: Draft, phrase: Phrase) -> None:
         step.dosing_days = new
     else:
         draft.clash(phrase)
+
+
+def _ends_in_an_amount(phrase: Phrase | None) -> bool:
+    """Whether it is carried over in words, and names another amount or medicine last."""
+    return phrase is not None and (phrase.role is Role.COMPANION or has(phrase.terms[-1:], "DRUG"))
 
 
 def _is_days_away(phrase: Phrase) -> bool:
@@ -98,6 +105,11 @@ def on_moment(draft: Draft, phrase: Phrase) -> None:
     is_partner = last and last.role in (Role.SITE, Role.HOW) and draft.link in WORDED_LINKS
     if is_partner and not (draft.is_timed or draft.in_tail) and moment.nature in ("event", "manner"):
         draft.add_manner(draft.linked(moment.text))  # What "and" joins stays together.
+        return
+    follows_length = last and last.role is Role.DURATION and step.duration and not (draft.link or draft.hedge)
+    if follows_length and moment.nature == "event" and step.reason and not step.conditions:
+        draft.finish_length(moment.text)  # "for 4 weeks after surgery"
+        draft.in_tail = True
         return
     follows_reason = last is not None and last.role is Role.REASON and draft.link is None
     is_late = (
@@ -195,7 +207,7 @@ def on_duration(draft: Draft, phrase: Phrase) -> None:
         is_numbered = duration.first and has(phrase.terms[:1], "PERIOD") and draft.link is None
         if is_numbered and draft.last and draft.last.role is Role.REASON:  # "for pain post op day 1 to 3"
             draft.reading.flag(Cause.AMBIGUOUS, "can be the days of the doses, or part of the reason", phrase)
-        if said == "count" and not _counts_doses(step, duration.max):
+        if said == "count" and not _counts_doses(draft, duration.max):
             draft.reading.flag(Cause.AMBIGUOUS, "can be doses, days or a quantity", phrase)
         if said == "bare" and not (
             draft.is_timed or (phrase.terms[1].text.endswith("s") and (step.dose or step.conditions))
@@ -256,7 +268,11 @@ def on_need(draft: Draft, phrase: Phrase) -> None:
 def on_cycle(draft: Draft, phrase: Phrase) -> None:
     if not (draft.last and draft.last.role is Role.DURATION):
         draft.reading.flag(Cause.UNPLACED_WORDS, "follows no length of time", phrase)
-    draft.finish_length(phrase.value)
+    elif draft.last.value.said == "from":  # "from day 16 of the cycle"
+        *others, start = draft.step.conditions
+        draft.step.conditions = (*others, f"{start.removesuffix(' onward')} {phrase.value}")
+    else:
+        draft.finish_length(phrase.value)
     draft.reading.dosage.open_ended = True
 
 
@@ -272,13 +288,15 @@ def on_pause(draft: Draft, phrase: Phrase) -> None:
     draft.step.dose, draft.step.duration = Amount(0, 0, None), phrase.value
 
 
-def _counts_doses(step: Step, count: float) -> bool:
+def _counts_doses(draft: Draft, count: float) -> bool:
     """Whether "x 4" can only count doses: after "weekly" or "every 5 minutes", but not "twice a day"."""
-    frequency = step.frequency
+    step = draft.step
+    is_nightly = len(draft.moments) == 1 and draft.moments[0][1].daily
+    frequency = step.frequency or (DAILY if is_nightly else None)
     if frequency is None or (frequency.times or ONE) != ONE:
         return False
     if (
         frequency.period_days == 1
     ):  # Doses, days and quantity are then the same, but "daily x 3" may be 3 times.
-        return count > 6 and step.dose is not None and step.dose.min == step.dose.max == 1
+        return (count > 6 or is_nightly) and step.dose is not None and step.dose.min == step.dose.max == 1
     return count <= 12 if frequency.period_days > 1 else frequency.unit == "minute" and count <= 6

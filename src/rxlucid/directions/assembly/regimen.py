@@ -26,6 +26,7 @@ from rxlucid.directions.lexicon import number_text, verb_table
 
 MOST_STEPS = 40
 _WHOLE_DIRECTION = frozenset({Role.LIMIT, Role.SCALE, Role.SUPPLY, Role.ENDING, Role.WEIGHT})
+_IN_A_PAUSE = _WHOLE_DIRECTION | {Role.PAUSE, Role.DURATION, Role.NOTE, Role.REASON}
 _WORDED = (Role.AND, Role.ALSO)
 
 
@@ -46,6 +47,7 @@ def assemble(reading: Reading, medicine: Medicine | None) -> None:
         drafts = without_restatements(drafts)
         except_named_days(drafts)
         _share_out(drafts)
+        _return_reasons(drafts)
     dosage.steps = [draft.step for draft in drafts]
 
     whole = [phrase for phrase in reading.phrases if phrase.role in _WHOLE_DIRECTION]
@@ -74,6 +76,16 @@ def assemble(reading: Reading, medicine: Medicine | None) -> None:
         check_named(named, medicine, reading, drafts)
     if dosage.open_ended:
         _add_titration(reading, drafts)
+        _add_doses_as_needed(dosage.steps)
+
+
+def _add_doses_as_needed(steps: list[Step]) -> None:
+    """ "Twice a day and as needed" is a regular step, and one as needed beside it."""
+    for place, step in reversed(list(enumerate(steps))):
+        if step.need_link == "and":
+            step.as_needed = False
+            extra = Step(step.sequence, step.dose, days=step.days, route=step.route, as_needed=True)
+            steps.insert(place + 1, extra)
 
 
 def _add_titration(reading: Reading, drafts: list[Draft]) -> None:
@@ -116,7 +128,7 @@ def _settle(draft: Draft, before: Draft | None, medicine: Medicine | None) -> No
     step = draft.step
     if step.is_pause:
         settle_timing(draft)
-        if draft.given.keys() - {Role.PAUSE, Role.DURATION, Role.NOTE, Role.REASON, *_WHOLE_DIRECTION}:
+        if step.conditions or draft.given.keys() - _IN_A_PAUSE:
             draft.reading.flag(Cause.AMBIGUOUS, "can belong to the pause, or to the doses", *draft.phrases)
         return
     if (before and draft.joint is Role.THEN) or (
@@ -237,6 +249,14 @@ def _share_out(drafts: list[Draft]) -> None:
     for step in steps:
         if step.weekdays == OTHER_DAYS and 0 < len(named) < len(WEEK):
             step.weekdays = tuple(day for day in WEEK if day not in named)
+
+
+def _return_reasons(drafts: list[Draft]) -> None:
+    """In "25 days out of 28 for pain" the source names no pause, so the reason is the dose's."""
+    for before, draft in pairwise(drafts):
+        pause = draft.given.get(Role.PAUSE)
+        if pause and not pause.terms and draft.step.reason and not before.step.reason:
+            before.step.reason, draft.step.reason = draft.step.reason, None
 
 
 def _has_own_way(old: Step, new: Step) -> bool:

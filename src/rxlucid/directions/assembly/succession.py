@@ -245,7 +245,10 @@ def _check_succession(earlier: list[Draft], later: list[Draft]) -> None:
     if (old.per_day or not (old.dose or old.when)) and not before.ends and not _is_optional(new):
         _flag(Cause.INCOMPLETE, "does not say when to go on to the next step", before)
     is_carried = old.as_needed and Role.DOSE not in draft.given and Role.VERB not in draft.given
-    if is_carried and new.per_day and not (new.is_optional or new.lead or new.is_pause):
+    is_changed = old.as_needed and not old.need_link and new.lead not in (None, "may")
+    if is_changed and _is_optional(new):  # A dose as needed does not become a regular one by growing.
+        new.as_needed = True
+    elif (is_carried or is_changed) and new.per_day and not (new.is_optional or new.is_pause):
         _flag(
             Cause.AMBIGUOUS, 'does not say whether "as needed" holds for the later doses too', before, draft
         )

@@ -149,6 +149,24 @@ def _initial(terms: Terms) -> Meaning:
     return dose_meaning(terms[:1], amount_of(terms[0], terms[1]))
 
 
+@rule(
+    "(?<=take) NUMBER INITIAL (?= ROUTE (FREQUENCY|qd|PERIODLY|PRN|at|every|ONCE|NUMBER))",
+    locale="us",
+    doses=True,
+)
+def _initial_after_a_word(terms: Terms) -> Meaning:
+    """TK ONE T PO is how pharmacies type a tablet. After a figure, a T can be a tablespoon."""
+    if terms[0].value.style != "word" and terms[1].value == "tablet":
+        raise DoubtError("can be a tablet, or a tablespoon")
+    return _initial(terms)
+
+
+@rule("NUMBER ROUTE COUNT", dosed=False, doses=True)
+def _count_with_route(terms: Terms) -> list[Meaning]:
+    """1 vaginal tablet."""
+    return [dose_meaning(terms, amount_of(terms[0], terms[2])), (Role.ROUTE, terms[1].value)]
+
+
 @rule("(^|(?<=take)) INITIAL (?= FREQUENCY|od|PERIODLY|PRN|at|in|every)", locale="uk", doses=True)
 def _tally(terms: Terms) -> Meaning:
     """T od: a T is a tally of one."""

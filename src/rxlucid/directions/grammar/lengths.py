@@ -90,7 +90,10 @@ plain("single", Role.DURATION, Length(SINGLE_DOSE, "single"))
     """(on|for) PERIOD NUMBER (comma NUMBER){0,6} comma? and NUMBER
     (?! <ANY_UNIT>|PERIODLY|FREQUENCY|on|at|in|DAYPART|PERIOD|every|ONCE|NUMBER)"""
 )
-@rule("(on|in|for|from)? (the? ORDINAL PERIOD|PERIOD NUMBER) (and? thereafter|(plus|and REL) (?=colon))?")
+@rule(
+    """(on|in|for|from)? (the? ORDINAL PERIOD|PERIOD NUMBER)
+    (and? thereafter|(plus|and? on|and REL) (?=colon))?"""
+)
 def _numbered(terms: Terms) -> Meaning:
     """On day 1; days 2 to 5; the second week."""
     unit = every(terms, "PERIOD", "d")[0].value
@@ -108,7 +111,7 @@ def _numbered(terms: Terms) -> Meaning:
         or is_list
     ):
         raise DoubtError("is no run of days or weeks", Cause.UNPLACED_WORDS)
-    if (terms[0].kind == "from" or has(terms, "thereafter", "plus", "REL")) and low == high:
+    if (terms[0].kind == "from" or has(terms[1:], "thereafter", "plus", "REL", "on")) and low == high:
         return Role.DURATION, Length(Duration(0, 0, unit, int(low)), "from")
     return Role.DURATION, Length(Duration(high - low + 1, high - low + 1, unit, int(low)))
 

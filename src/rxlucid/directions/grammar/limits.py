@@ -89,6 +89,8 @@ def _ceiling(terms: Terms) -> list[Meaning]:
         raise DoubtError("gives two periods for one ceiling", Cause.CONFLICT)
     if any(term.text != "at a time" for term in every(tail, "STANDING")):
         raise DoubtError("is no period for a ceiling", Cause.UNPLACED_WORDS)
+    if windows and has(tail, "DAYPART"):
+        raise DoubtError("gives two periods for one ceiling", Cause.CONFLICT)
     days = windows.pop() if windows else None
     scope = wording(tail).replace("/", "per ").removeprefix("total") if tail and days is None else None
     if has(terms, "times", "x"):
@@ -132,6 +134,7 @@ def _ceiling_and_prohibition(terms: Terms) -> list[Meaning]:
 
 
 @rule("max NUMBER UNIT of? total? DRUG (from all NOUN)? <WINDOW> (from all NOUN)?")
+@rule("max NUMBER UNIT (of? DRUG)? <WINDOW>? (of? DRUG)? from all NOUN <WINDOW>?")
 @rule("max NUMBER (UNIT|COUNT) (per|(to|on|in) (each|all NUMBER?)) <PART> <WINDOW> <END>")
 def _ceiling_of_another_amount(terms: Terms) -> Meaning:
     """It counts other products too, or only one site, so no daily dose follows from it."""

@@ -61,7 +61,7 @@ def _cum_cibo(terms: Terms) -> Meaning:
 
 @rule(
     """at? <EVERY>? (a|the)? (MEAL|MEALS) times? | at (tea times?|FOOD|<EVERY> FOOD)
-    | tea (?= comma|and) | (?<=and|comma) tea"""
+    | tea (?= comma|and) | (?<=and|comma) tea | (?<=UNIT|NUMBER) tea (?=<END>|NUMBER)"""
 )
 def _at_meal(terms: Terms) -> Meaning:
     meal = every(terms, "MEAL", "MEALS", "tea", "FOOD")[0]

@@ -72,7 +72,8 @@ define(
 )
 @rule(
     """please? (NOUN|ADJ|WORD|<ADVICE>|is|to|if|no|may|the){1,6} (SUPPLY|QUANTITY (?! NUMBER))
-    <TO_PHARMACY> | SUPPLY colon (CODE|<TOPIC>){1,3} | (?<=CONDITION|period|open|comma|dash) CODE"""
+    <TO_PHARMACY> | SUPPLY colon (CODE|<TOPIC>){1,3} | (?<=CONDITION|period|open|comma|dash) CODE
+    | (?<=PRN|FREQUENCY|PERIODLY|DAYPART|DIRECTED|PERIOD|MEALS|MEAL|GLUCOSE|HOW) CODE $"""
 )
 def _supply(terms: Terms) -> Meaning:
     if has(terms, "CODE") and not all(

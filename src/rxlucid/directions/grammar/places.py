@@ -62,7 +62,7 @@ def _route_and_manner(terms: Terms) -> list[Meaning]:
 
 define(
     "WHICH",
-    """(the|a|all|<EVERY>|SIDE|ADJ|CONDITION (?=BODY)|alternate|other|HOW (?=BODY)|comma (?=ADJ)
+    """(the|a|all|<EVERY>|SIDE|ADJ|CONDITION (?=ADJ? BODY)|alternate|other|HOW (?=BODY)|comma (?=ADJ)
     |(and|or|slash) (?=SIDE|ADJ)){0,6}""",
 )
 define("PLACE", "<WHICH> <PART>{1,3} s?")
@@ -125,10 +125,11 @@ def _site(terms: Terms) -> Meaning:
 
 @rule("(to|on|onto) the? (SIDE|ADJ){0,2} CONDITION{1,2} ((on|of|in) <PLACE>)? <MORE_PLACES>")
 def _sore_place(terms: Terms) -> Meaning:
-    """To the rash."""
-    return Role.SITE, Site(
-        wording(terms), as_reason=wording(terms) if terms[1].kind == "ADJ" and terms[0].kind == "to" else None
+    """To the rash. Where nothing is applied, "to control heart rate" is what the dose is for."""
+    is_purpose = terms[0].kind == "to" and (
+        terms[1].kind == "ADJ" or len(every(terms[1:3], "CONDITION")) == 2
     )
+    return Role.SITE, Site(wording(terms), as_reason=wording(terms) if is_purpose else None)
 
 
 @rule("(in|to)? SIDED")
@@ -143,7 +144,8 @@ def _left_ear(terms: Terms) -> Meaning:
 
 
 @rule(
-    "(via|with|through|by|in|per) (a|the)? ADJ{0,2} (DEVICE{1,2}|FORM DEVICE?) | via (a|the)? COUNT | DEVICE"
+    """(via|with|through|by|in|per) (a|the)? ADJ{0,2} (DEVICE{1,2} ((and|with|plus) a? DEVICE)?|FORM DEVICE?)
+    | via (a|the)? COUNT | DEVICE"""
 )
 def _device(terms: Terms) -> Meaning:
     device = every(terms, "DEVICE", "FORM", "COUNT")[0]
@@ -151,7 +153,7 @@ def _device(terms: Terms) -> Meaning:
         terms = tuple(term for term in terms if term.kind not in ("a", "the"))
     if device.kind == "FORM" and terms[0].kind == "with":
         return Role.HOW, wording(terms)
-    name = wording(term for term in terms if term.kind not in ("via", "with", "through", "by", "in", "per"))
+    name = wording(terms[has(terms[:1], "via", "with", "through", "by", "in", "per") :])
     article = "" if name.startswith(("a ", "an ", "the ", "your ")) else "the "
     return Role.DEVICE, (
         f"using {article}{name}",

@@ -213,6 +213,7 @@ def _with_another_strength(terms: Terms) -> Meaning:
 
 
 @rule("(^|(?<=<MARK>)) for? the? ADJ? NOUN{1,2} (to VERB|VERB) <END>")
+@rule("(?<=FREQUENCY|od|PERIODLY|DAYPART) NOUN{1,2} to VERB <END>")
 @rule("^ (ADJ|NOUN|WORD|CONDITION){0,2} NOUN (?= <VERB> NUMBER)")
 @rule("(?<=<MARK>) WORD? keep NUMBER (COUNT|DEVICE)? (with is)? (at all times|(at|in) the? NOUN)? <END>")
 @rule("may? alternate with DRUG (or DRUG)? <END> | ^ CHANGE (?=colon)")

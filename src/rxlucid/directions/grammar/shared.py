@@ -40,6 +40,7 @@ define(
     ( ((and|or|slash|of|in|on|from|with|is|to (?=PURPOSE)|comma (?=CONDITION|or)) or?)?
     (a|the|SIDE){0,2} (<READING>|<THING>) s? | to (?=ADJ) ADJ (?=CONDITION)
     | (?<=NOUN|BODY) <ADVICE> (?= <MARK>|$|PRN|FREQUENCY|PERIODLY|ONCE|every|or|and)
+    | (?<=NOUN) CARE (?= until|for NUMBER|x|DIRECTED)
     | (?<=DRUG|ADJ|NOUN) COUNT (?!NUMBER (?!times)|ROUTE|in|onto|to|on)
     | (?<=CONDITION) COMPARE NUMBER PERIOD | (?<=CONDITION) open ADJ ((to|or) ADJ)? close
     | (?<=WORD) (for|COMPARE|for COMPARE)? (NUMBER|a) PERIOD (?!REL|QUANTITY)

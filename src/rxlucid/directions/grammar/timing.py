@@ -88,7 +88,7 @@ def _times_in_period(terms: Terms) -> Meaning:
     return Role.FREQUENCY, Frequency(None if uncounted else times, period, unit)
 
 
-@rule("atleast <TIMES> <PER>", dosed=False)
+@rule("atleast (<TIMES> <PER>|FREQUENCY)", dosed=False)
 def _least_often(terms: Terms) -> Meaning:
     """It has no upper end, so it is no count of doses."""
     return Role.CONDITION, wording(terms)
