@@ -49,6 +49,14 @@ def test_the_comparison_finds_faults(source, label, fault):
     assert [kind for kind, _ in faults(source, "us", result)] == [fault]
 
 
+@pytest.mark.parametrize(
+    "remark", ["May take an additional tablet for swelling", "May take a tablet if worse"]
+)
+def test_leave_to_take_more_opens_the_daily_dose(remark):
+    result = simplify(f"1 tab every other day. {remark}")
+    assert (result.ok, result.open_ended, result.daily_dose) == (True, True, None)
+
+
 def test_doses_as_needed_stay_apart_from_regular_ones():
     def as_needed(source):
         return [step.as_needed for step in simplify(source).steps]

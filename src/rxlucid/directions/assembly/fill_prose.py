@@ -288,8 +288,18 @@ def _is_conditional(draft: Draft, phrase: Phrase) -> bool:
     return True
 
 
+def _allows_more(remark: Phrase) -> bool:
+    """As in "may take an extra tablet", which has no number."""
+    terms = remark.terms
+    return not has(terms, "not", "no") and any(
+        term.kind in ("extra", "more", "double") and has(terms[place + 1 : place + 3], "COUNT", "dose")
+        for place, term in enumerate(terms)
+    )
+
+
 def on_note(draft: Draft, phrase: Phrase) -> None:
     note = phrase.value
+    draft.reading.dosage.open_ended |= _allows_more(phrase)
     if _is_conditional(draft, phrase) or _runs_on(draft, phrase):
         return
     if note.loose and draft.link is Role.COMMA and _goes_on_listing(draft, phrase):
@@ -363,6 +373,8 @@ def on_trailing(draft: Draft, phrase: Phrase) -> None:
         pass
     elif last is Role.NEED and not (step.reason or step.conditions) and has(phrase.terms[:1], "for"):
         step.reason = phrase.value
+    elif last is Role.DURATION and has(phrase.terms[:1], "of"):
+        draft.reading.flag(Cause.UNPLACED_WORDS, "is no part of a length of time", phrase)
     elif last is Role.LIMIT and phrase.terms[0].text == "including":
         draft.add_note(phrase.value)
     elif (

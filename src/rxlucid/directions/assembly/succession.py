@@ -70,7 +70,9 @@ def _pass_on_after(before: Draft, draft: Draft) -> None:
     step = draft.step
     if step.lead and step.lead != "may" and step.as_needed and not before.step.as_needed:
         step.as_needed = False  # It is the change that is optional, and not the doses.
-        step.conditions = ("if needed", *([step.reason] if step.reason else []), *step.conditions)
+        cycle = int(Role.CYCLE in draft.given)  # "Of the cycle" stays with its days.
+        need = ("if needed", *([step.reason] if step.reason else []))
+        step.conditions = (*step.conditions[:cycle], *need, *step.conditions[cycle:])
         step.reason = None
     source = before if before.after and before.phrases[-1] is before.after else draft if draft.after else None
     if source is None or source.after is None or draft.joint is not Role.THEN:

@@ -114,6 +114,7 @@ def as_remark(stretch: list[Phrase], following: list[Phrase], is_read: bool, loc
         changes_days = has(terms, "hold", "stop", "continue", "take", "apply") and any(
             term.kind == "PERIOD" and term.value not in ("second", "minute", "hour") for term in terms
         )
+        varies |= has(terms[:1], "may", "if") and any(one.role is Role.DOSE for one in stretch)
         varies |= has_amount or changes_days or (not is_read and has(terms, *_VARIES))
     note = Note(wording(terms), closed=True, varies=varies, titrates=direction_of_change(terms))
     return Phrase(Role.NOTE, note, source)
