@@ -66,7 +66,7 @@ class Recommender:
         return chain.from_iterable(answerer.json_lines(part, limit) for part in read_in_parts(patients))
 
     def _answerer(self, min_severity: str) -> Answerer:
-        if (added := store.fingerprint()) != self._added_tables:  # `knowledge add` needs no restart.
+        if (added := store.recent_fingerprint()) != self._added_tables:
             self.model.vocabulary.forget_matches()
             self._answerers, self._added_tables = {}, added
         if min_severity not in self._answerers:

@@ -38,14 +38,13 @@ def run(settings: Settings, tell: Callable[[str], None]) -> None:
     """Serve until SIGTERM or Ctrl-C, then finish the requests in hand."""
     settings = settings.checked()
     _check_files(settings)
-    # uvicorn raises the signal again once it has stopped, and that is no failure.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # Being told to stop is no failure.
     with _listening(settings) as listener, TemporaryDirectory(prefix="rxlucid-") as scratch:
         from rxlucid.service.engine import open_model  # After the checks, since it imports PyTorch.
 
         settings = settings.model_copy(update={"scratch": Path(scratch)})
         recommender = open_model(settings, tell)
-        _announce(settings, recommender, listener.getsockname()[1], tell)
+        announce = partial(_announce, settings, recommender, listener.getsockname()[1], tell)
         config = uvicorn.Config(
             partial(_app, settings, recommender) if settings.workers == 1 else f"{__name__}:worker_app",
             factory=True,
@@ -64,10 +63,16 @@ def run(settings: Settings, tell: Callable[[str], None]) -> None:
         )
         if settings.workers > 1:
             os.environ[_SETTINGS] = settings.model_dump_json()
-            Multiprocess(config, [listener]).run()
+            workers = Multiprocess(config, [listener])  # It takes the signals over.
+            announce()
+            workers.run()
             return
+        server = uvicorn.Server(config)
+        # An exception that is raised while uvicorn imports its parts can be lost; a flag cannot.
+        signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
+        announce()
         with suppress(KeyboardInterrupt):
-            uvicorn.Server(config).run([listener])
+            server.run([listener])
 
 
 def worker_app() -> "FastAPI":
