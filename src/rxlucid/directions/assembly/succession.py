@@ -168,6 +168,13 @@ def _are_apart(one: Draft, other: Draft) -> bool:
     )
 
 
+def _is_the_only_time(draft: Draft) -> bool:
+    step = draft.step
+    return "frequency" in step.only or (
+        bool(step.slots) and any(one.startswith("only ") for one in step.when)
+    )
+
+
 def _check_side_by_side(group: list[Draft]) -> None:
     last = group[-1]
     for one, other in combinations(group[:8], 2):
@@ -176,6 +183,8 @@ def _check_side_by_side(group: list[Draft]) -> None:
             return
     if len(group) > 8:
         _flag(Cause.IMPLAUSIBLE, "is too many doses side by side", last)
+    if any(_is_the_only_time(draft) for draft in group) and not any(draft.step.weekdays for draft in group):
+        _flag(Cause.CONFLICT, 'give a dose at another time than the "only" one', *group)
     if group[0].opens_with_if and group[1].joint is not Role.FULL_STOP:
         _flag(Cause.AMBIGUOUS, "does not say which doses the condition is for", *group)
     scoped = [Role.SOME_DAYS in draft.given or bool(draft.step.weekdays) for draft in group]
