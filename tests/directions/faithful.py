@@ -52,6 +52,8 @@ def _parted(terms, label):
         can_be_noun = other.kind == "CARE" or other.value == "noun"
         if one.kind in THINGS and can_be_noun and not has_object and _has(label, f"{one.text}. {other.text}"):
             yield "cut", pair
+        if one.kind in THINGS and other.kind == "COUNT" and _has(label, f"the {other.text}"):
+            yield "moved", pair
         is_numbered = one.kind == "NUMBER" and terms[place - 1].kind == "PERIOD"
         if other.kind == "of" and (one.kind in CARRIED or is_numbered) and not _has(label, f"{one.text} of"):
             yield "moved", pair

@@ -190,6 +190,8 @@ def on_unit(draft: Draft, phrase: Phrase) -> None:
         draft.given[Role.VERB] = phrase
     elif unit in ("inhalation", "injection") and step.dose and step.dose.unit not in (None, unit):
         draft.set_route(Phrase(Role.ROUTE, Route.INHALED if unit == "inhalation" else Route.INJECTION, ()))
+    elif draft.link is None and step.site and draft.last is draft.place and _names_skin(draft, phrase):
+        step.site += f" {phrase.value.text}"
     elif draft.link is None and draft.last and _can_take_in(draft, draft.last):
         draft.reading.flag(
             Cause.AMBIGUOUS, "can be what is given, or part of the words before", draft.last, phrase
@@ -200,10 +202,18 @@ def on_unit(draft: Draft, phrase: Phrase) -> None:
         draft.form = phrase
 
 
+def _names_skin(draft: Draft, unit: Phrase) -> bool:
+    """As in "to eczema patches"."""
+    dose = draft.step.dose
+    return unit.value.text == "patches" and not (dose and dose.unit in (None, "patch"))
+
+
 def _can_take_in(draft: Draft, last: Phrase) -> bool:
     """Whether a form can belong to the words before it: "for pain, patient prefers caplets"."""
     is_prose = last.role in (Role.REASON, Role.CONDITION, Role.NOTE) and draft.is_timed
-    return is_prose or (has(last.terms[-1:], "NOUN", "ADJ", "DRUG") and not draft.step.dose)
+    return is_prose or (
+        has(last.terms[-1:], "NOUN", "ADJ", "DRUG", "CONDITION", "BODY") and not draft.step.dose
+    )
 
 
 def on_site(draft: Draft, phrase: Phrase) -> None:

@@ -132,6 +132,13 @@ def _sore_place(terms: Terms) -> Meaning:
     return Role.SITE, Site(wording(terms), as_reason=wording(terms) if is_purpose else None)
 
 
+@rule("(to|on|onto) (the|a|all)? (SIDE|ADJ){1,3} COUNT ((on|of) <PLACE>)? (?! NUMBER <ANY_UNIT>)")
+def _patches_of_skin(terms: Terms) -> Meaning:
+    if every(terms, "COUNT")[0].text != "patches":
+        raise DoubtError("known, but with no clear place in the direction", Cause.UNPLACED_WORDS)
+    return Role.SITE, Site(wording(terms))
+
+
 @rule("(in|to)? SIDED")
 def _latin_site(terms: Terms) -> Meaning:
     text = terms[-1].text
