@@ -291,7 +291,8 @@ def _is_conditional(draft: Draft, phrase: Phrase) -> bool:
 def _allows_more(remark: Phrase) -> bool:
     """As in "may take an extra tablet", which has no number."""
     terms = remark.terms
-    return not has(terms, "not", "no") and any(
+    names_container = any(term.value in ("bottle", "tube", "pen") for term in terms)
+    return not (has(terms, "not", "no") or names_container) and any(
         term.kind in ("extra", "more", "double") and has(terms[place + 1 : place + 3], "COUNT", "dose")
         for place, term in enumerate(terms)
     )

@@ -92,6 +92,8 @@ def wording(terms: Iterable[Term]) -> str:
             )
         elif number and term.kind == "x" and has(terms[place + 1 : place + 2], "NUMBER"):
             words.append("x")
+        elif term.value == "below" and has(terms[place + 1 : place + 2], "NUMBER", "SLASHED"):
+            words.append("below")  # One word for a reading, so that two labels compare the same.
         elif term.kind not in ("s", "please"):
             words.append(term.text)
         number = term.value if term.kind == "NUMBER" else None
