@@ -9,6 +9,7 @@ from rxlucid.directions.words import PROSE
 CARRIED = PROSE | {"EYE", "EAR", "NOSE", "FOOD", "MEAL", "MEALS", "DRINK", "GLUCOSE", "SCALE", "cycle"}
 THINGS = {"NOUN", "CONDITION", "BODY", "DRUG", "ADJ", "GLUCOSE"}
 OBJECTS = THINGS | {"the", "a", "NUMBER", "COUNT", "DEVICE", "FORM", "MOUTH", "EYE", "EAR", "SCALE"}
+OBJECTS |= {"weight", "reading"}
 # A word of the first kinds can also be said by one of the second.
 EQUIVALENTS = [
     ({"not", "no", "max", "mdd"}, {"not", "no", "max", "except", "upto", "REMARK"}),
@@ -39,7 +40,7 @@ def _lost(terms, label, kinds):
         is_owed = (term.kind in CARRIED and term.text not in REDUNDANT) or (
             others is not None and not others & kinds
         )
-        if is_owed and not _has(label, term.text.replace("/", " or ")):
+        if is_owed and not _has(label, term.text.replace("/", " or ").removeprefix("while ")):
             yield "lost", term.text
 
 

@@ -20,6 +20,7 @@ _BEFORE_A_QUANTITY = frozenset(
 )
 _HOW_OFTEN = frozenset({Role.FREQUENCY, Role.NEED, Role.CONDITION, Role.REASON})
 _AFTER_A_SENTENCE = frozenset({Role.FULL_STOP, Role.COMMA, Role.NOTE, Role.LIMIT, Role.SUPPLY})
+_SAYS_NO_THING = frozenset({Role.FULL_STOP, Role.COMMA, Role.ROUTE, Role.DURATION, Role.SUPPLY})
 _WORD_FOR_WORD = frozenset({Role.HOW, Role.SITE, Role.MOMENT, Role.CONDITION, Role.DEVICE, Role.REASON})
 
 
@@ -55,7 +56,18 @@ def _is_another_act(draft: Draft, phrase: Phrase) -> bool:
     is_passive = written.startswith(("to be ", "be ", "for ")) or written.endswith(("ed", "drunk", "worn"))
     is_restated = verb in (step.verb, count and count.verb, step.route and route_table()[step.route].verb)
     is_dosed = bool(step.dose or step.what or step.site)
-    return is_dosed and not (is_passive or is_restated or verb_table()[verb].general)
+    return is_dosed and not (
+        is_passive or is_restated or verb_table()[verb].general or _is_its_route(draft, verb)
+    )
+
+
+def _is_its_route(draft: Draft, verb: str) -> bool:
+    """Whether it is a route's own verb, after a dose that has no way yet: "10 units at night, inject"."""
+    step, following = draft.step, draft.peek()
+    count = count_table().get(step.dose.unit) if step.dose else None
+    is_open = not (step.verb or step.route) and (count is None or count.verb == "take")
+    has_object = following is not None and following.role not in _WORD_FOR_WORD | _SAYS_NO_THING
+    return is_open and not has_object and any(verb == route.verb for route in route_table().values())
 
 
 def _is_only_way(step: Step, verb: str) -> bool:

@@ -29,7 +29,7 @@ _BEFORE_A_NOUN = (
     "SCALE",
     "FORM",
 )
-_OBJECTS = (*_BEFORE_A_NOUN, "the", "a", "NUMBER", "COUNT", "DEVICE")
+_OBJECTS = (*_BEFORE_A_NOUN, "the", "a", "NUMBER", "COUNT", "DEVICE", "weight", "reading")
 _SENTENCE_ENDS = frozenset({Role.FULL_STOP, Role.LIMIT, Role.SUPPLY, Role.SCALE})
 _RESTRICTED_BY_ONLY = {
     Role.DOSE: "dose",

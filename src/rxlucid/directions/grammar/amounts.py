@@ -79,7 +79,8 @@ def _concentration(terms: Terms) -> Meaning:
 
 @rule(
     """((?<=comma|period) NUMBER COUNT ((per|a|slash) NUMBER? PERIOD)?
-    | (?<=FREQUENCY|od|PERIODLY) NUMBER COUNT) (?= $|period|comma? NUMBER? REFILL)""",
+    | ((?<=FREQUENCY|od|PERIODLY)|(?<=(ONCE|times) a PERIOD)) NUMBER COUNT)
+    (?= $|period|comma? NUMBER? REFILL)""",
     dosed=True,
 )
 def _quantity_at_the_end(terms: Terms) -> Meaning:
@@ -147,18 +148,6 @@ def _can(terms: Terms) -> Meaning:
 def _initial(terms: Terms) -> Meaning:
     """1T od. In the US, a T can be a tablespoon."""
     return dose_meaning(terms[:1], amount_of(terms[0], terms[1]))
-
-
-@rule(
-    "(?<=take) NUMBER INITIAL (?= ROUTE (FREQUENCY|qd|PERIODLY|PRN|at|every|ONCE|NUMBER))",
-    locale="us",
-    doses=True,
-)
-def _initial_after_a_word(terms: Terms) -> Meaning:
-    """TK ONE T PO is how pharmacies type a tablet. After a figure, a T can be a tablespoon."""
-    if terms[0].value.style != "word" and terms[1].value == "tablet":
-        raise DoubtError("can be a tablet, or a tablespoon")
-    return _initial(terms)
 
 
 @rule("NUMBER ROUTE COUNT", dosed=False, doses=True)

@@ -94,6 +94,8 @@ def wording(terms: Iterable[Term]) -> str:
             words.append("x")
         elif term.value == "below" and has(terms[place + 1 : place + 2], "NUMBER", "SLASHED"):
             words.append("below")  # One word for a reading, so that two labels compare the same.
+        elif term.kind == "MOMENT" and has(terms[place + 1 : place + 2], "GLUCOSE", "NOUN", "SCALE", "DRUG"):
+            words.append(term.text.removeprefix("while "))  # "fasting labs"
         elif term.kind not in ("s", "please"):
             words.append(term.text)
         number = term.value if term.kind == "NUMBER" else None
