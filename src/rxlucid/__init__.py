@@ -1,5 +1,6 @@
 """rxlucid follows a prescription from the chart to the label."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +25,11 @@ if TYPE_CHECKING:
     from rxlucid.records.writing import write_cohort as write_cohort
 
 __version__ = "0.1.0"
+
+# PyTorch reads this as it loads. Its idle threads otherwise spin for so long that, when two of them share a
+# core, a network runs up to twenty times as slowly.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "600")
 
 # Loaded on first use, so that a program that only reads directions never pays for PyTorch.
 _HOMES = {

@@ -1,7 +1,6 @@
 """The `rxlucid` command."""
 
 import io
-import os
 import sys
 import warnings
 from importlib import import_module
@@ -43,9 +42,6 @@ for name in COMMANDS:
 
 
 def main() -> None:
-    if "OMP_WAIT_POLICY" not in os.environ:
-        # PyTorch's idle threads otherwise spin so long that one busy core triples a training's time.
-        os.environ.setdefault("GOMP_SPINCOUNT", "600")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     warnings.formatwarning = lambda message, *_, **__: f"rxlucid: warning: {printable(str(message))}\n"
