@@ -51,7 +51,12 @@ def _parted(terms, label):
             continue
         has_object = any(term.kind in OBJECTS for term in terms[place + 2 : place + 3])
         can_be_noun = other.kind == "CARE" or other.value == "noun"
-        if one.kind in THINGS and can_be_noun and not has_object and _has(label, f"{one.text}. {other.text}"):
+        if (
+            one.kind in THINGS - {"BODY"}
+            and can_be_noun
+            and not has_object
+            and _has(label, f"{one.text}. {other.text}")
+        ):
             yield "cut", pair
         if one.kind in THINGS and other.kind == "COUNT" and _has(label, f"the {other.text}"):
             yield "moved", pair

@@ -105,7 +105,7 @@ def _fields(step: Step) -> Iterator[Field]:
     yield (
         "as_needed",
         (step.as_needed, step.need_link, (step.lead and step.lead.startswith("may")) or False),
-        "as needed" if step.as_needed else step.lead,
+        f"{step.need_link} as needed" if step.need_link else "as needed" if step.as_needed else step.lead,
     )
     yield "reason", _plain([step.reason]), step.reason
     details = (_verb(step), step.looks, step.what, *step.how, *step.when, *step.conditions)

@@ -14,7 +14,7 @@ from rxlucid.directions.grammar import Phrase, Role, parse
 from rxlucid.directions.grammar.leftovers import keep_leftovers
 from rxlucid.directions.lexicon import DATA
 from rxlucid.directions.render import render
-from rxlucid.directions.scanner import placed_words, scan
+from rxlucid.directions.scanner import scan, word_places
 from rxlucid.directions.supply import daily_dose, days_supply
 
 LONGEST_DIRECTION = 2000
@@ -198,14 +198,14 @@ def _problem(flag: Flag, source: str, phrases: list[Phrase], places: list[tuple[
 
 def _places(text: str, locale: str, phrases: list[Phrase]) -> list[tuple[int, int]]:
     """Where each phrase stands. Phrases that come from one piece of shorthand share its place."""
-    words, position = placed_words(text, locale), 0
+    words, position = word_places(text, locale), 0
     places: list[tuple[int, int]] = []
     for phrase in phrases:
-        width = sum(term.width for term in phrase.terms)
+        width = sum([term.width for term in phrase.terms])
         shares = not phrase.terms or not phrase.terms[0].width
-        start = places[-1][0] if not phrase.terms else words[position - 1 if shares else position].start
+        start = places[-1][0] if not phrase.terms else words[position - 1 if shares else position][0]
         position += width
-        places.append((start, words[position - 1].end))
+        places.append((start, words[position - 1][1]))
     return places
 
 

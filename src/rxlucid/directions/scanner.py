@@ -79,3 +79,15 @@ def placed_words(text: str, locale: str) -> list[Word]:
         for chunk in re.finditer(r"\S+", text)
         for word in chunk_words(chunk[0], locale)
     ]
+
+
+def word_places(text: str, locale: str) -> list[tuple[int, int]]:
+    """Only their starts and ends, which each direction under review needs."""
+    places: list[tuple[int, int]] = []
+    offset = 0
+    for chunk in text.split():
+        offset = text.index(chunk, offset)
+        for _, start, end, _ in chunk_words(chunk, locale):
+            places.append((offset + start, offset + end))
+        offset += len(chunk)
+    return places

@@ -1,5 +1,6 @@
 """A step while it is put together."""
 
+from dataclasses import dataclass, field
 from typing import Any
 
 from rxlucid.core.routes import Route
@@ -26,35 +27,35 @@ NEED_COMMA = NEED_FULL_STOP | SCHEDULING | {Role.DOSE, Role.OD, Role.NEED}
 _CARRIED = frozenset({Role.REASON, Role.CONDITION, Role.HOW, Role.MOMENT, Role.COMPANION, Role.SOME_DAYS})
 
 
+@dataclass(slots=True, eq=False)
 class Draft:
     """A step being put together, with the phrase that gave each part."""
 
+    reading: Reading
+    phrases: list[Phrase]
+    joint: Role | None  # What joins it to the step before.
+    step: Step = field(default_factory=Step)
+    given: dict[Role, Phrase] = field(default_factory=dict)
+    moments: list[tuple[Role | None, Moment, Phrase]] = field(default_factory=list)
     link: Role | None = None  # What joins the next phrase to the last.
     last: Phrase | None = None
-    position = 0
-    in_tail = False  # A clause has begun, and what follows it has to stay behind it.
+    position: int = 0
+    in_tail: bool = False  # A clause has begun, and what follows it has to stay behind it.
     after: Phrase | None = None  # "after 2 weeks"
     single: Phrase | None = None  # "as a single dose"
     start: Duration | None = None  # "from day 8"
     total: Phrase | None = None
-    hedge = ""
-    closed = False  # It has had its schedule and then its length.
-    aside = False  # A mark has set what is being read apart from the schedule.
+    hedge: str = ""
+    closed: bool = False  # It has had its schedule and then its length.
+    aside: bool = False  # A mark has set what is being read apart from the schedule.
     opener: Phrase | None = None  # A time or condition that begins a later sentence.
     opens_with_if: Phrase | None = None  # A condition before the dose, which holds for its whole sentence.
     opener_link: Role | None = None
-    once_a_day = False  # "for pain at night" names a time, which stays with its reason.
-    is_once = False  # Its time of day is that of one occasion, and not of every day.
-    ends = False  # Something says when the step is over.
+    once_a_day: bool = False  # "for pain at night" names a time, which stays with its reason.
+    is_once: bool = False  # Its time of day is that of one occasion, and not of every day.
+    ends: bool = False  # Something says when the step is over.
     form: Phrase | None = None  # A unit named apart from the dose: "tabs 1 bd".
     place: Phrase | None = None
-
-    def __init__(self, reading: Reading, phrases: list[Phrase], joint: Role | None) -> None:
-        self.reading, self.phrases = reading, phrases
-        self.joint = joint  # What joins it to the step before.
-        self.step = Step()
-        self.given: dict[Role, Phrase] = {}
-        self.moments: list[tuple[Role | None, Moment, Phrase]] = []
 
     @property
     def is_timed(self) -> bool:
@@ -135,17 +136,20 @@ class Draft:
     def extend_last(self, text: str) -> bool:
         """Add words where those of the last phrase went; False where they are not carried over."""
         step, last = self.step, self.last
+        before = self.phrases[self.position - 2].terms  # A remark may have taken in more than `last`.
+        ending = before[-1].text if before and self.link is None else "\n"
+        notes = self.reading.dosage.afterword or step.notes
         if last is None:
             return False
-        notes = self.reading.dosage.afterword or step.notes
-        if notes and last.terms and notes[-1].endswith(last.terms[-1].text):
-            return self.extend_note(f" {text}")
-        if self.moments and self.moments[-1][2] is last:
+        reason_ending = last.value.partition(" ")[2] if last.role is Role.REASON else ending
+        if notes and notes[-1].endswith(ending):
+            self.extend_note(f" {text}")
+        elif self.moments and self.moments[-1][2] is last:
             link, moment, _ = self.moments[-1]
             self.moments[-1] = (link, moment._replace(text=f"{moment.text} {text}", bare=None), last)
-        elif last.role is Role.REASON and step.reason and step.reason.endswith(last.value.partition(" ")[2]):
+        elif last.role in (Role.REASON, Role.NOTE) and step.reason and step.reason.endswith(reason_ending):
             step.reason += f" {text}"
-        elif last.role in _CARRIED and step.conditions:
+        elif step.conditions and (last.role in _CARRIED or step.conditions[-1].endswith(ending)):
             self.extend_condition(text)
         else:
             return False

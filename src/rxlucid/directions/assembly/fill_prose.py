@@ -64,6 +64,12 @@ def _stays_a_remark(draft: Draft, phrase: Phrase) -> bool:
     return False
 
 
+def _follows_length_and_event(draft: Draft) -> bool:
+    """As in "for 4 weeks after surgery"."""
+    roles = [one.role for one in draft.phrases[max(draft.position - 3, 0) : draft.position - 1]]
+    return draft.in_tail and not draft.step.as_needed and roles == [Role.DURATION, Role.MOMENT]
+
+
 def on_reason(draft: Draft, phrase: Phrase) -> None:
     step, text = draft.step, phrase.value
     if step.reason and (text == step.reason or step.reason.startswith(f"{text} ")):
@@ -80,6 +86,8 @@ def on_reason(draft: Draft, phrase: Phrase) -> None:
         draft.reading.flag(  # "1 daily for asthma, as needed for wheeze"
             Cause.AMBIGUOUS, "can be a regular dose, and another as needed", draft.last, phrase
         )
+    elif not step.reason and _follows_length_and_event(draft):
+        step.reason, step.reason_last = text, True
     elif step.reason or draft.in_tail or (draft.link in WORDED_LINKS and draft.last):
         draft.add_condition(draft.linked(text))
     else:
@@ -210,7 +218,7 @@ def _runs_on(draft: Draft, phrase: Phrase) -> bool:
     step, last, note = draft.step, draft.last, phrase.value
     if last and draft.link is not Role.FULL_STOP and _extends_prose(draft, last, phrase):
         return True
-    if last and draft.link is None and _can_end_a_noun(last, phrase) and draft.extend_last(note.text):
+    if last and draft.link is None and _can_end_a_noun(draft, phrase) and draft.extend_last(note.text):
         draft.reading.dosage.open_ended |= note.varies
         return True
     if last is None or note.closed or note.varies or note.forbids_days or not draft.is_timed:
@@ -222,9 +230,9 @@ def _runs_on(draft: Draft, phrase: Phrase) -> bool:
     return is_joined and draft.link is None and draft.extend_note(f" and {note.text}")
 
 
-def _can_end_a_noun(last: Phrase, phrase: Phrase) -> bool:
+def _can_end_a_noun(draft: Draft, phrase: Phrase) -> bool:
     """Whether a remark's first word can be a noun, as in "diaper change" and "blood pressure check"."""
-    others = phrase.terms[1:2]
+    last, others = draft.phrases[draft.position - 2], phrase.terms[1:2]
     return (
         any(opener.kind == "CARE" or opener.value == "noun" for opener in phrase.terms[:1])
         and has(last.terms[-1:], *_BEFORE_A_NOUN)

@@ -167,12 +167,18 @@ def _is_put_on(draft: Draft) -> bool:
 def _may_be_another_dose(draft: Draft, last: Phrase, phrase: Phrase) -> bool:
     """ "10 units am, 12 pm"; "1 daily with 2 mg at night"."""
     if draft.link and draft.link in (Role.COMMA, Role.FULL_STOP) and phrase.value.slot and draft.is_timed:
+        if last.role in (Role.CONDITION, Role.REASON) and _is_other_time(draft, phrase):
+            return True  # "at night until reviewed, before breakfast"
         return is_clause(draft.peek()) or _is_bare_hour(last, phrase)  # "daily (at night if drowsy)"
     if last.role is Role.VERB and phrase.value.slot:  # "1 at night, take in the morning"
-        return any(one.slot not in (None, phrase.value.slot) for _, one, _ in draft.moments)
+        return _is_other_time(draft, phrase)
     if last.role is Role.COMPANION:
         return bool(phrase.value.slot) and draft.is_timed and not has(last.terms, "total")
     return draft.link is not None and _is_bare_hour(last, phrase)
+
+
+def _is_other_time(draft: Draft, phrase: Phrase) -> bool:
+    return any(one.slot not in (None, phrase.value.slot) for _, one, _ in draft.moments)
 
 
 def _is_bare_hour(last: Phrase, phrase: Phrase) -> bool:

@@ -247,7 +247,7 @@ _BREAK = re.compile(f"[{_MARKS}{''.join(map(code_of, ('colon', 'ADVICE', 'not', 
 _NEW_STEP = code_of("then") + code_of("CHANGE")
 
 
-@lru_cache(maxsize=10_000)
+@lru_cache(maxsize=16_000)
 def _plan(codes: str, locale: str) -> tuple[Plan, bool]:
     """Which rule takes which terms. It depends on their kinds alone, so many directions share one."""
     plan: Plan = []
