@@ -65,7 +65,7 @@ def growth(options):
     def report(name, size, cost):
         last = before.get(name)
         times = [f"{cost.cpu / last.cpu:.1f}", f"{cost.peak_mb / last.peak_mb:.2f}"] if last else ["", ""]
-        row(name, f"{size:,}", f"{cost.cpu:.1f}", times[0], f"{cost.peak_mb:,.0f}", times[1])
+        row(name, f"{size:,}", f"{cost.cpu:.2f}", times[0], f"{cost.peak_mb:,.0f}", times[1])
         before[name] = cost
 
     cohorts = {size: work / f"{options.shape}-{size}.jsonl" for size in SIZES}
@@ -83,9 +83,11 @@ def growth(options):
                 "--seed",
                 SEED,
             )
-        done = train(cohort, work / f"model-{size}", "--epochs", 1)
-        report("`train --epochs 1`", size, done.cost)
-        report("Its epoch alone (wall)", size, done.cost._replace(cpu=done.result["train_seconds"]))
+        one, three = (train(cohort, work / f"model-{size}", "--epochs", epochs) for epochs in (1, 3))
+        first, all_three = one.result["train_seconds"], three.result["train_seconds"]
+        report("`train --epochs 1`", size, one.cost)
+        report("Its counting and epoch (wall)", size, one.cost._replace(cpu=first))
+        report("A later epoch (wall)", size, three.cost._replace(cpu=(all_three - first) / 2))
     for size, cohort in cohorts.items():
         done = run(RXLUCID, "recommend", work / f"model-{SIZES[0]}", cohort, "--json", threads=1)
         report("`recommend --json`", size, done.cost)

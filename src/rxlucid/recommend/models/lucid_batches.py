@@ -107,13 +107,12 @@ def batch_of(
 
 def _support(batch: LucidBatch) -> Tensor:
     """For each past drug: how far the findings of each kind call for it, and the other drugs go with it."""
-    codes = batch.terms.index_select(0, batch.places)
-    by_kind = embedding_bag(codes, batch.associations.table, batch.bag_offsets, mode="sum")
-    support = by_kind.view(len(batch.visits), KINDS, -1)[
-        batch.past_rows, : Kind.DEMOGRAPHIC, batch.past_drugs
-    ]
-    support = support.to(batch.weights)
-    return support.sign() * support.abs().log1p() / 2
+    table, codes = batch.associations.table, batch.terms.index_select(0, batch.places)
+    by_kind = embedding_bag(codes, table, batch.bag_offsets, mode="sum")
+    first_cells = batch.past_rows * (KINDS * table.shape[1]) + batch.past_drugs
+    cells = first_cells[:, None] + torch.arange(Kind.DEMOGRAPHIC, device=table.device) * table.shape[1]
+    support = by_kind.take(cells).to(batch.weights)
+    return support.abs().log1p_().copysign_(support).div_(2)
 
 
 def _columns(*columns: np.ndarray) -> Tensor:
