@@ -83,11 +83,12 @@ def growth(options):
                 "--seed",
                 SEED,
             )
-        one, three = (train(cohort, work / f"model-{size}", "--epochs", epochs) for epochs in (1, 3))
-        first, all_three = one.result["train_seconds"], three.result["train_seconds"]
+        one, more = (train(cohort, work / f"model-{size}", "--epochs", epochs) for epochs in (1, 4))
+        first = one.result["train_seconds"]
+        later = (more.result["train_seconds"] - first) / (more.result["epochs"] - 1)
         report("`train --epochs 1`", size, one.cost)
         report("Its counting and epoch (wall)", size, one.cost._replace(cpu=first))
-        report("A later epoch (wall)", size, three.cost._replace(cpu=(all_three - first) / 2))
+        report("A later epoch (wall)", size, more.cost._replace(cpu=later))
     for size, cohort in cohorts.items():
         done = run(RXLUCID, "recommend", work / f"model-{SIZES[0]}", cohort, "--json", threads=1)
         report("`recommend --json`", size, done.cost)

@@ -102,6 +102,8 @@ def without_summary(drafts: list[Draft]) -> list[Draft]:
     )
     if summary != bare or not (summary.dose and summary.per_day) or summary.dose.min != summary.dose.max:
         return drafts
+    if summary.frequency and summary.frequency.unit == "hour":  # The parts would not keep the interval.
+        return drafts
     counts = [len(step.slots) or (step.per_day or ONE).max for step in parts]
     in_parts = sum(
         step.dose.max * count

@@ -15,7 +15,7 @@ from rxlucid.directions.assembly.overlaps import (
     without_summary,
 )
 from rxlucid.directions.assembly.reading import Reading
-from rxlucid.directions.assembly.segments import cut
+from rxlucid.directions.assembly.segments import check_one_schedule, cut
 from rxlucid.directions.assembly.succession import after_as_condition, put_in_order
 from rxlucid.directions.assembly.timetable import gather_moments, settle_timing
 from rxlucid.directions.dosage import WEEK, Amount, Cause, Equivalent, Step
@@ -41,6 +41,8 @@ def assemble(reading: Reading, medicine: Medicine | None) -> None:
     for draft in drafts:
         if draft.moments:
             gather_moments(draft)
+            if Role.CONDITION in draft.given:
+                check_one_schedule(reading, draft.phrases)
         if draft.form or draft.step.what:
             doses.settle_unit(draft)
     if len(drafts) > 1:
@@ -117,6 +119,9 @@ def _read_whole(reading: Reading, phrases: list[Phrase]) -> None:
             later = reading.phrases[reading.phrases.index(phrase) + 1 :]
             if any(one.role in (Role.DOSE, Role.THEN, Role.CHANGE, Role.PAUSE) for one in later):
                 reading.flag(Cause.CONFLICT, "comes before another step", phrase)
+            # "2 weeks on, 1 off" implies a repeat, but not where a remark says when to repeat.
+            if not phrase.terms and any(one.role is Role.NOTE and has(one.terms, "repeat") for one in later):
+                continue
             dosage.ending = phrase.value
             if dosage.steps[-1].duration is None and not (
                 phrase.value == "stop" and (len(dosage.steps) > 1 or dosage.steps[-1].conditions)

@@ -1,6 +1,6 @@
 """Cutting a direction's phrases into one run for each step."""
 
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
 from rxlucid.directions.assembly.draft import LINKS
@@ -71,6 +71,19 @@ def cut(reading: Reading) -> list[Segment]:
             current, dosed = segments[-1].phrases, False
         current.append(phrase)
     return _rejoin_second_verbs(segments) if len(segments) > 1 else segments
+
+
+def check_one_schedule(reading: Reading, phrases: list[Phrase]) -> None:
+    """As one step, "1 at night, if drowsy take every other night" would lose the usual schedule."""
+    timed = next(
+        (place for place, one in enumerate(phrases) if one.role is Role.MOMENT and one.value.slot), None
+    )
+    later = [] if timed is None else phrases[timed + 1 :]
+    later = list(dropwhile(lambda one: one.role not in LINKS and not _is_if(one), later))
+    condition = next((one for one in later if one.role is Role.CONDITION and _is_if(one)), None)
+    often = next((one for one in later if one.role in (Role.FREQUENCY, Role.WEEKDAYS)), None)
+    if condition and often:
+        reading.flag(Cause.AMBIGUOUS, "can be the only schedule, or a second one", condition, often)
 
 
 def _lead_in(reading: Reading, phrases: list[Phrase], opener: Phrase) -> list[Phrase]:

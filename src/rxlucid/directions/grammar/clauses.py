@@ -5,7 +5,7 @@ No dose, count or period can hide in one: each pattern names the few places wher
 
 from rxlucid.directions.dosage import Cause
 from rxlucid.directions.grammar.matcher import DoubtError, Meaning, Role, define, plain, rule
-from rxlucid.directions.grammar.shared import Note, every, has, wording
+from rxlucid.directions.grammar.shared import Note, counted, every, has, wording
 from rxlucid.directions.lexicon import Terms
 
 
@@ -71,6 +71,8 @@ def _purpose(terms: Terms) -> Meaning:
         return Role.NOTE, Note(wording(terms), closed=True)
     return Role.REASON, f"to {_reason_text(terms)}"
 
+
+FIRST_YEAR = 2000
 
 define(
     "SOURCE",
@@ -160,6 +162,14 @@ define(
 )
 def _condition(terms: Terms) -> Meaning:
     return Role.SOME_DAYS if terms[0].value == "days" else Role.CONDITION, wording(terms)
+
+
+@rule("(?<=<MARK>) ADVICE (REL|until|on)? MONTH NUMBER comma NUMBER <END>")
+def _dated_advice(terms: Terms) -> Meaning:
+    """In "Do not start before June 4, 2024", the year is no dose."""
+    if counted(terms[-1]).min < FIRST_YEAR:
+        raise DoubtError("can be a date and a dose")
+    return Role.NOTE, Note(wording(terms), closed=True)
 
 
 @rule(
