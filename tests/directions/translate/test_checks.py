@@ -36,6 +36,8 @@ def answer(text, *labels, drug=None, normalise=False, **options):
         ("1 tab daily", "Take a tablet daily.", []),
         ("1 tab daily", "Take a tablets daily.", ["unit"]),
         ("1 tab daily", "Take 1 tablet daily. Dispense 1.", ["supply"]),
+        ("1 tab daily 20 rf 0", "Take 1 tablet daily. Pharmacy note: 20 refills 0.", ["supply"]),
+        ("1 tab daily 20 rf 0", "Take 1 tablet daily. Pharmacy note: dispense 20; refills 0.", []),
     ],
 )
 def test_what_the_checks_flag(source, label, expected):

@@ -53,11 +53,18 @@ def _beyond_the_dosage(source: Result, label: Result) -> list[str]:
     changed = []
     if not all(map(same_act, source.steps, label.steps)):
         changed.append("verb")
-    if not set(label.supply) <= set(source.supply):  # A label may leave out a note to the pharmacy.
+    # A label may leave out a note to the pharmacy.
+    if label.supply and (not set(label.supply) <= set(source.supply) or _has_unclear_refills(label.source)):
         changed.append("supply")
     if all(step.dose.unit for step in source.steps if step.dose) and _has_unclear_dose(label.source):
         changed.append("unit")
     return changed
+
+
+def _has_unclear_refills(label: str) -> bool:
+    """The grammar knows "20 refills 0" for a quantity and no refills; a person may see 20 refills."""
+    kinds = [term.kind for term in scan(label, "us")[0]]
+    return ("NUMBER", "REFILL", "NUMBER") in zip(kinds, kinds[1:], kinds[2:], strict=False)
 
 
 def _has_unclear_dose(label: str) -> bool:
