@@ -3,7 +3,7 @@
 from rxlucid.directions.assembly import dose as doses
 from rxlucid.directions.assembly.draft import Draft
 from rxlucid.directions.assembly.fill import fill
-from rxlucid.directions.assembly.timetable import gather_moments
+from rxlucid.directions.assembly.occasions import gather_moments
 from rxlucid.directions.dosage import DAILY, ONE, WEEK, Step
 from rxlucid.directions.grammar import Phrase, Role
 from rxlucid.directions.grammar.timing import OTHER_DAYS

@@ -8,6 +8,7 @@ from rxlucid.directions.assembly.ceilings import settle_limits, settle_scale
 from rxlucid.directions.assembly.draft import Draft
 from rxlucid.directions.assembly.fill import fill
 from rxlucid.directions.assembly.medicine import Medicine, check_against, check_named, fill_from
+from rxlucid.directions.assembly.occasions import gather_moments
 from rxlucid.directions.assembly.overlaps import (
     except_named_days,
     without_restatements,
@@ -17,7 +18,7 @@ from rxlucid.directions.assembly.overlaps import (
 from rxlucid.directions.assembly.reading import Reading
 from rxlucid.directions.assembly.segments import check_one_schedule, cut
 from rxlucid.directions.assembly.succession import after_as_condition, put_in_order
-from rxlucid.directions.assembly.timetable import gather_moments, settle_timing
+from rxlucid.directions.assembly.timetable import settle_timing
 from rxlucid.directions.dosage import WEEK, Amount, Cause, Equivalent, Step
 from rxlucid.directions.grammar import Phrase, Role
 from rxlucid.directions.grammar.shared import has
