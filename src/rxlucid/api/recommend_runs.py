@@ -11,10 +11,9 @@ from rxlucid.api.patient_files import PATIENT_KINDS, parts_of, read_together
 from rxlucid.api.recommender import ReasonCount, Recommender, load
 from rxlucid.core.errors import InputError
 from rxlucid.core.files import PathLike, file_kind, is_stream, write_bytes
+from rxlucid.recommend.answers import EVENTS_AT_ONCE
 from rxlucid.recommend.results import JsonLines, Recommendation
 from rxlucid.records.cohort import Cohort
-
-EVENTS_A_PART = 100_000
 
 
 def recommend_files(
@@ -93,6 +92,6 @@ class Answering:
 
         with workers_at(scheduler) as workers:
             cohort = read_together(paths, workers)
-            answers = chain.from_iterable(workers.map(self._answers, cohort.parts(EVENTS_A_PART)))
+            answers = chain.from_iterable(workers.map(self._answers, cohort.parts(EVENTS_AT_ONCE)))
             write_recommendations(output, cohort, map(noted, answers), self.carried.model.model)
         return needs_attention

@@ -44,11 +44,8 @@ def evaluate_model(
         raise InputError(
             "no visit has medications to compare with", file=cohort.origin, fix="Use `recommend`."
         )
-    scores, has_interactions, screen = (
-        pl.concat(scorer.final),
-        bool(model.interactions.any()),
-        scorer.judge.screen,
-    )
+    scores, has_interactions = pl.concat(scorer.final), bool(model.interactions.any())
+    screen = scorer.judge.screen
     return Evaluation(
         **summarise(scores, has_interactions).model_dump(),
         split=split,

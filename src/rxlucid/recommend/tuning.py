@@ -17,7 +17,8 @@ from rxlucid.recommend.metrics import Truth, list_scores
 from rxlucid.recommend.models.base import Network
 from rxlucid.recommend.models.operations import Prescribed, cross_entropy
 
-MAX_VISITS, MAX_CELLS = 25_000, 20_000_000  # And × drugs. Such a sample settles a few numbers.
+# The most visits, and visits × drugs. A sample of this size settles a few numbers.
+MAX_VISITS, MAX_CELLS = 25_000, 20_000_000
 SET_DECODINGS = tuple(Decoding(miss_weight=weight) for weight in (0.8, 0.6, 1.0, 0.4, 1.3))
 INTERACTION_COSTS = tuple(round(0.004 * 1.35**step, 4) for step in range(20))  # The last one is above 1.
 DEFAULT_RATE_SHARE = 0.85  # Of the interaction rate of the real prescriptions.
@@ -44,9 +45,8 @@ class Validation:
     def __init__(self, network: Network[Any, Any], cohort: CodedCohort, interactions: Severities) -> None:
         self.network, self.interactions = network, interactions
         visits = cohort.scored_visits
-        visits = visits[
-            :: -(-total(len(visits)) // min(MAX_VISITS, MAX_CELLS // network.vocabulary.drug_count))
-        ]
+        most = min(MAX_VISITS, MAX_CELLS // network.vocabulary.drug_count)
+        visits = visits[:: -(-total(len(visits)) // most)]
         self.batches = list(network.batches(cohort, visits))
         self.truths = [Truth.at(cohort, batch.visits) for batch in self.batches]
         self.informed = [cohort.informed[batch.visits] for batch in self.batches]
