@@ -44,7 +44,7 @@ def check(histories, step):
     for row, visit in enumerate(wanted):
         own = found.row == row
         codes = [VOCABULARY.terms[code].code for code in found.code[own]]
-        times = np.expm1(found.features[own, 1]).round()
+        times = np.expm1(found.features[1, own]).round()
         entries = list(zip(codes, found.kind[own], found.visit[own], times, strict=True))
         assert sorted(entries) == sorted(plain_entries(*places[visit]))
 

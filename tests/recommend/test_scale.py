@@ -1,8 +1,12 @@
 """What keeps memory and time in bounds must not change a result."""
 
+from copy import deepcopy
+
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 import rxlucid
 from rxlucid.learning import on_demand
@@ -10,6 +14,7 @@ from rxlucid.recommend import answers, decoding, medications
 from rxlucid.recommend.coded import encode
 from rxlucid.recommend.models import lucid as lucid_model
 from rxlucid.recommend.models import lucid_batches
+from rxlucid.recommend.models.operations import Prescribed
 from rxlucid.records.cohort import Cohort
 from tests.recommend.toy import patient, probabilities, toy_patients
 
@@ -67,6 +72,28 @@ def test_only_as_many_batches_are_kept_as_fit():
     batches = on_demand.OnDemand(range(5), lambda n: built.append(n) or (np.zeros(100, np.uint8),), room=200)
     assert len([*batches, *batches]) == 10
     assert built == [0, 1, 2, 3, 4, 2, 3, 4]
+
+
+@given(
+    st.lists(st.integers(-(2**63), 2**63 - 1) | st.integers(-40_000, 40_000)),
+    st.lists(st.floats(width=32) | st.floats(width=16)),
+)
+def test_a_kept_batch_comes_back_as_it_was_built(whole, real):
+    built = Prescribed(torch.tensor(whole, dtype=torch.int64), torch.tensor(real, dtype=torch.float32))
+    batches = on_demand.OnDemand([0], lambda _: (built, "other"), room=1)
+    (first, _), (again, other) = batches[0], batches[0]
+    assert (type(again), other) == (Prescribed, "other")
+    torch.testing.assert_close(again, first, rtol=0, atol=0, equal_nan=True)
+
+
+def test_a_kept_batch_of_lucid_takes_under_half_the_room(lucid):
+    coded = encode(rxlucid.read_cohort(PATIENTS), lucid.model.vocabulary)
+    network = deepcopy(lucid.model.network)
+    batches = network.prepare(coded, network.interactions, np.random.default_rng(0))
+    whole = sum(part.nbytes for batch in batches for part in vars(batch).values() if torch.is_tensor(part))
+    built = []
+    kept = on_demand.OnDemand(range(len(batches)), lambda n: built.append(n) or batches[n], whole // 2)
+    assert len([*kept, *kept]) == 2 * len(built)
 
 
 def test_a_long_record_is_spread_over_batches_and_stays_in_one_fold(lucid, monkeypatch):

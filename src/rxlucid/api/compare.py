@@ -132,7 +132,7 @@ def _three_ways(
     read = partial(read_together, workers=workers)
     division = divide(read(cohort), None if valid is None else read(valid), splits)
     held_out = division.whole.filter(division.labels == SPLITS.index("test")) if test is None else read(test)
-    require_apart(held_out, division.train, "training")
+    require_apart(held_out, division.take_train(), "training")
     require_apart(held_out, division.valid, "validation")
     if "medication" not in held_out.events["source"]:
         raise InputError(

@@ -71,12 +71,14 @@ def train_model(
     """Among ranks, each gives its own share of the patients and all get the same model."""
     device = find_device(options.device)
     with training_runtime(options.seed, options.threads):
-        network = _new_network(division.train, options).to(device)
+        patients = division.take_train()
+        network = _new_network(patients, options).to(device)
         vocabulary = network.vocabulary
-        network.check_lengths(division.train)
+        network.check_lengths(patients)
         network.check_lengths(division.valid)
         interactions = interaction_graph(vocabulary, options.interactions)
-        train = _encoded(division.train, vocabulary, "training")
+        train = _encoded(patients, vocabulary, "training")
+        del patients
         valid = _encoded(division.valid, vocabulary, "validation")
         run = _run_digest(network, options, interactions, train, valid)
         checkpoint = Checkpoint(checkpoint_path, run) if checkpoint_path else None

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from rxlucid.core.errors import InputError
 from rxlucid.core.files import PathLike, file_kind
+from rxlucid.core.ragged import Ints
 from rxlucid.core.shares import ALONE, Share
 from rxlucid.core.tables import open_table
 from rxlucid.records.cohort import Cohort
@@ -34,10 +35,14 @@ class Division:
 
     whole: Cohort
     labels: Labels
-    train: Cohort
+    train_patients: Ints
     valid: Cohort
     all_hashes: Hashes
     all_labels: Labels
+
+    def take_train(self) -> Cohort:
+        """A copy of most of the cohort, so it is not kept here."""
+        return self.whole.take(self.train_patients)
 
     def count(self, split: Split) -> int:
         return int((self.all_labels == SPLITS.index(split)).sum())
@@ -56,7 +61,7 @@ def divide(
         valid_hashes, labels = id_hashes(valid), np.zeros(len(cohort), np.uint8)
         _hashes_by_rank(valid, valid_hashes, share)
         _require_absent(valid, np.isin(valid_hashes, all_hashes), "are in the training cohort too")
-        train, valid = cohort.take(np.argsort(hashes)), valid.take(np.argsort(valid_hashes))
+        train, valid = np.argsort(hashes), valid.take(np.argsort(valid_hashes))
         return Division(cohort, labels, train, valid, all_hashes, np.zeros(len(all_hashes), np.uint8))
     if splits is not None:
         labels = read_splits(splits, cohort)
@@ -70,7 +75,7 @@ def divide(
         if label not in all_labels:
             raise InputError(f"no patient of the cohort is in {name!r}", file=splits, fix="Add some.")
     order = np.argsort(hashes)
-    train, valid = (cohort.take(order[labels[order] == label]) for label in (0, 1))
+    train, valid = order[labels[order] == 0], cohort.take(order[labels[order] == 1])
     return Division(cohort, labels, train, valid, all_hashes, all_labels)
 
 

@@ -65,7 +65,7 @@ def write_study(
 
 
 def _cohort_table(runner: Runner) -> pl.DataFrame:
-    parts = {"train": runner.division.train, "valid": runner.division.valid, "test": runner.test}
+    parts = {"train": runner.division.take_train(), "valid": runner.division.valid, "test": runner.test}
     figures = {name: dict(describe_cohort(part, top=0).table_two()) for name, part in parts.items()}
     rows = figures["train"]
     return pl.DataFrame(

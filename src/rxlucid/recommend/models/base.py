@@ -84,7 +84,7 @@ class Network(nn.Module, ABC, Generic[S, B]):
     selected_by: ClassVar[Literal["cross_entropy", "pr_auc", "jaccard"]] = "pr_auc"
     # Large buffers that a row only sums some lines of. Single precision gives those the same in any batch.
     row_tables: ClassVar[tuple[str, ...]] = ()
-    most_visits: ClassVar[int | None] = None  # Of one patient, where a longer record would take gigabytes.
+    most_visits: ClassVar[int | None] = None  # Of one patient, where more would take gigabytes or minutes.
     anchor: Tensor  # Has the device and precision of the weights.
 
     def __init__(self, vocabulary: Vocabulary, settings: S) -> None:

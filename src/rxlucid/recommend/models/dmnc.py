@@ -96,6 +96,7 @@ class NeuralComputer(nn.Module):
 
 class Dmnc(DecodingNetwork[DmncSettings]):
     settings_type = DmncSettings
+    most_visits = 4000  # It reads one code at a time, so more would take minutes.
 
     def __init__(self, vocabulary: Vocabulary, settings: DmncSettings) -> None:
         count, width = 1 + vocabulary.has(Source.PROCEDURE), settings.width

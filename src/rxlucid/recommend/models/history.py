@@ -26,6 +26,8 @@ class Kind(IntEnum):
 KINDS = len(Kind)
 ENTRY_FEATURES = 5
 VISIT_FEATURES = KINDS + 6
+# For each kind, the one that follows it once the sighting is no longer the current one.
+_OUTDATED = np.array([Kind.PAST_FINDING] * 3 + [Kind.OLDER_DRUG] * 2 + [Kind.DEMOGRAPHIC])
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class History:
     kind: Ints
     code: Ints
     visit: Ints  # Where the code was last seen, counted from the patient's first visit.
-    features: NDArray[np.float32]  # [entry, ENTRY_FEATURES]
+    features: NDArray[np.float32]  # [ENTRY_FEATURES, entry]
     bag_offsets: Ints
     visit_features: NDArray[np.float32]  # [row, VISIT_FEATURES]
 
@@ -56,25 +58,26 @@ def history_at(cohort: CodedCohort, visits: Ints) -> History:
     drug_clock = offsets_of(cohort.drug_counts > 0)[:-1]
     drugs_forgotten = np.searchsorted(drug_clock, drug_clock + HORIZON, side="right")
     forgotten = np.where(is_drug, drugs_forgotten[seen], seen + np.where(is_demographic, 1, HORIZON + 1))
-    replaced = np.where(np.roll(is_first, -1), cohort.visit_count, np.roll(seen, -1) + is_drug)
-    until = np.minimum(np.minimum(forgotten, replaced), cohort.visit_offsets[patient + 1])
+    until, shown_from = np.minimum(forgotten, cohort.visit_offsets[patient + 1]), seen + is_drug
+    replaced = np.flatnonzero(~is_first[1:])
+    until[replaced] = np.minimum(until[replaced], shown_from[replaced + 1])
     rows_before = offsets_by(visits, cohort.visit_count)
-    sighting, row = spread(rows_before[seen + is_drug], rows_before[until])
+    sighting, row = spread(rows_before[shown_from], rows_before[until])
 
     clocks = np.concatenate([everywhere, drug_clock])  # The second half is for drugs.
     clock = is_drug * cohort.visit_count
-    ago = clocks[visits[row] + clock[sighting]] - clocks[seen + clock][sighting]
-    # The kind that a sighting has while it is current, and the one that it has afterwards.
+    seen_at = clocks[seen + clock]
+    ago = clocks[visits[row] + clock[sighting]] - seen_at[sighting]
     current = np.where(is_drug, Kind.LATEST_DRUG, np.where(is_demographic, Kind.DEMOGRAPHIC, ~is_first))
-    outdated = np.where(is_drug, Kind.OLDER_DRUG, Kind.PAST_FINDING)
-    kind = np.where(ago > is_drug[sighting], outdated[sighting], current[sighting])
+    kind = current[sighting]
+    kind = np.where(ago > is_drug[sighting], _OUTDATED[kind], kind)
 
     bag = row * KINDS + kind
     order = stable_order(bag, len(visits) * KINDS)
     sighting, row, kind, ago = sighting[order], row[order], kind[order], ago[order]
     last_seen, today = seen[sighting], visits[row]
     times = (place - first_sighting + 1)[sighting]
-    since_first = (clocks[seen + clock] - clocks[seen[first_sighting] + clock])[sighting] + ago
+    since_first = (seen_at - seen_at[first_sighting])[sighting] + ago
     position = visits - cohort.first_visit[visits]
     features = np.empty((ENTRY_FEATURES, len(row)), dtype=np.float32)
     features[0], features[1] = ago, times
@@ -86,7 +89,7 @@ def history_at(cohort: CodedCohort, visits: Ints) -> History:
     bag_offsets = offsets_by(bag, len(visits) * KINDS)
     visit_features = _visit_features(cohort, visits, position, np.diff(bag_offsets).reshape(-1, KINDS))
     visit = last_seen - cohort.first_visit[last_seen]
-    return History(row, kind, code[sighting], visit, features.T, bag_offsets, visit_features)
+    return History(row, kind, code[sighting], visit, features, bag_offsets, visit_features)
 
 
 def _visit_features(

@@ -113,7 +113,8 @@ class Lucid(Network[LucidSettings, LucidBatch], Explainable):
         self.output.bias.data.copy_(overall.log() - 1.5)
         tables = [Associations(one.to(self.anchor.device)) for one in held_out]
         plans = [(visits, others) for fold, others in zip(folds, tables, strict=True) for visits in fold]
-        return OnDemand(plans, lambda plan: self._batch(train, *plan))
+        # Features that are rounded to half precision take half the room between epochs.
+        return OnDemand(plans, lambda plan: self._batch(train, *plan).to(self.anchor.half()).to(self.anchor))
 
     def batches(self, cohort: CodedCohort, visits: Ints) -> Iterator[LucidBatch]:
         associations = Associations(self.associations)

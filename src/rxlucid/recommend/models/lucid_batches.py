@@ -79,8 +79,9 @@ def batch_of(
     finding, latest = np.flatnonzero(kind < FINDING_KINDS), np.flatnonzero(kind == Kind.LATEST_DRUG)
     past, bag_sizes = np.flatnonzero(code < vocabulary.drug_count), np.diff(history.bag_offsets)
     terms, places = numbered(code, len(vocabulary))
-    source = vocabulary.sources[code[finding], None]
-    is_kind, is_source = kind[finding, None] == np.arange(FINDING_KINDS), source == np.arange(1, 3)
+    is_kind = kind[finding] == np.arange(FINDING_KINDS)[:, None]
+    is_source = vocabulary.sources[code[finding]] == np.arange(1, 3)[:, None]
+    is_drug_kind = kind[past] == np.array([[Kind.LATEST_DRUG], [Kind.OLDER_DRUG]])
     batch = LucidBatch(
         visits=visits,
         associations=associations,
@@ -92,15 +93,13 @@ def batch_of(
         finding_rows=torch.from_numpy(row[finding]),
         finding_codes=torch.from_numpy(code[finding]),
         finding_offsets=torch.from_numpy(offsets_by(row[finding], len(visits))[:-1]),
-        finding_features=_columns(is_kind, is_source, history.features[finding]),
+        finding_features=_columns(is_kind, is_source, history.features.take(finding, axis=1)),
         past_rows=torch.from_numpy(row[past]),
         past_drugs=torch.from_numpy(code[past]),
-        past_features=_columns(
-            history.features[past], kind[past] == Kind.LATEST_DRUG, kind[past] == Kind.OLDER_DRUG
-        ),
+        past_features=_columns(history.features.take(past, axis=1), is_drug_kind),
         latest_drugs=torch.from_numpy(code[latest]),
         latest_offsets=torch.from_numpy(offsets_by(row[latest], len(visits))[:-1]),
-        seen_at=history.visit.astype(np.int32),
+        seen_at=history.visit.astype(np.min_scalar_type(-part.visit_count)),
     ).to(like)
     return replace(batch, past_features=torch.cat([batch.past_features, _support(batch).to(like)], dim=1))
 
@@ -115,5 +114,6 @@ def _support(batch: LucidBatch) -> Tensor:
     return support.abs().log1p_().copysign_(support).div_(2)
 
 
-def _columns(*columns: np.ndarray) -> Tensor:
-    return torch.from_numpy(np.column_stack(columns))
+def _columns(*features: np.ndarray) -> Tensor:
+    """[feature, entry] arrays, which are quicker to join, as one [entry, feature] tensor."""
+    return torch.from_numpy(np.concatenate(features)).T

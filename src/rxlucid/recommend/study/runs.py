@@ -57,9 +57,10 @@ class Runner:
 
     @cached_property
     def _data_digest(self) -> str:
-        drugs = Vocabulary.of(self.division.train, [Source.MEDICATION], with_categories=False)
+        train = self.division.take_train()
+        drugs = Vocabulary.of(train, [Source.MEDICATION], with_categories=False)
         digest = sha256(interaction_graph(drugs, self.options.interactions).tobytes())
-        for cohort in (self.division.train, self.division.valid, self.test):
+        for cohort in (train, self.division.valid, self.test):
             digest.update(cohort.to_frame().write_ndjson().encode())
         return digest.hexdigest()
 
@@ -87,7 +88,7 @@ class Runner:
         memory, checkpoint = PeakMemory(), self._place(options) / "checkpoint" if resumable else None
         model = train_model(self.division, options, checkpoint, watch)
         peak_mb = memory.megabytes()
-        cohorts = (self.division.train, self.division.valid, self.test)
+        cohorts = (self.division.take_train(), self.division.valid, self.test)
         scores = score_model(model, *(encode(cohort, model.vocabulary) for cohort in cohorts))
         assert model.card.training
         record = RunRecord(
