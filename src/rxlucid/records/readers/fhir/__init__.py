@@ -5,6 +5,7 @@ from datetime import datetime
 
 from rxlucid.core.errors import InputError
 from rxlucid.core.files import PathLike
+from rxlucid.core.memory import collector_paused
 from rxlucid.records.readers.fhir.elements import Json
 from rxlucid.records.readers.fhir.feeding import feed
 from rxlucid.records.readers.fhir.files import KINDS, documents
@@ -20,6 +21,7 @@ from rxlucid.records.readers.pipeline.options import Options
 __all__ = ["ordered_drug", "read_fhir", "read_resources"]
 
 
+@collector_paused()
 def read_fhir(sources: Sequence[PathLike], builder: Builder) -> None:
     resources = Resources()
     for path in source_files(sources, KINDS):

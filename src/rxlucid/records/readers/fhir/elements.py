@@ -21,6 +21,7 @@ _PLACEHOLDERS = ("v3-nullflavor", "data-absent-reason")
 FOREVER = datetime(2999, 1, 1)
 NO_VERSION = (0.0, 0)
 AND = "\n"  # Between the codes of a condition that takes several.
+_NESTED = (dict, list)
 _YEAR_OR_MONTH = re.compile(r"\d{4}(-\d\d)?")
 
 
@@ -35,7 +36,7 @@ def listed(value: Any) -> list[Any]:
 
 
 def _text(value: Any) -> str | None:
-    if isinstance(value, dict | list):
+    if isinstance(value, _NESTED):
         raise TypeError("text was expected")
     return None if value is None else str(value).strip() or None
 
@@ -107,9 +108,13 @@ def drug_entry(concept: Json | None, identifiers: Any = None) -> DrugEntry:
     return DrugEntry(tuple(dict.fromkeys(names)), tuple(filter(None, codes)))
 
 
-def route_of(resource: Json) -> str | None:
-    dosages = listed(resource.get("dosageInstruction") or resource.get("dosage"))
-    for concept in (dosage["route"] for dosage in dosages if dosage.get("route")):
+def routes_of(resource: Json) -> list[Json]:
+    dosages = resource.get("dosageInstruction") or resource.get("dosage")
+    return [dosage["route"] for dosage in listed(dosages) if dosage.get("route")] if dosages else []
+
+
+def known_route(concepts: list[Json]) -> str | None:
+    for concept in concepts:
         spellings = [_text(concept.get("text"))]
         for coding in codings(concept):
             spellings += [coding.name, f"snomed:{coding.code}" if coding.system == "snomed" else coding.code]
@@ -126,7 +131,7 @@ def reference_key(reference: Json | None, kind: str) -> str | None:
         return next(identifier_keys(kind, reference.get("identifier")), None)
     if "?" in text:
         return unquote(text)
-    if text.startswith(("urn:", "#")):
+    if text.count("/") == 1 or text.startswith(("urn:", "#")):
         return text
     path = text.partition("/_history/")[0].split("/")[-2:]
     return "/".join(path) if len(path) == 2 else f"{kind}/{text}"
@@ -166,8 +171,8 @@ def _time(text: str, path: str) -> datetime | None:
 
 def version_of(resource: Json) -> tuple[float, int]:
     """Larger for a later version of a resource."""
-    meta = resource.get("meta") or {}
-    if not (updated := meta.get("lastUpdated")) and "versionId" not in meta:
+    meta = resource.get("meta")
+    if not meta or (not (updated := meta.get("lastUpdated")) and "versionId" not in meta):
         return NO_VERSION
     try:
         time = datetime.fromisoformat(str(updated))
@@ -188,6 +193,10 @@ def amount(quantity: Json | None) -> float | None:
 
 def unit_of(quantity: Json | None) -> str | None:
     return _text(quantity.get("code") or quantity.get("unit")) if quantity else None
+
+
+def comparator_of(quantity: Json | None) -> str | None:
+    return str(quantity["comparator"]) if quantity and "comparator" in quantity else None
 
 
 def lab_flag(interpretation: Any) -> str | None:

@@ -1,6 +1,7 @@
 """Joining FHIR records by their references, and handing them to the builder."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
 from datetime import datetime, tzinfo
 from functools import cache, partial
 from typing import Any
@@ -10,15 +11,9 @@ import polars as pl
 from rxlucid.core.errors import InputError
 from rxlucid.records.codes import Source
 from rxlucid.records.readers.fhir.elements import AND, FOREVER
-from rxlucid.records.readers.fhir.resources import (
-    COMPONENT,
-    DRUG_TIMES,
-    ORDER,
-    Record,
-    Reference,
-    Resources,
-)
-from rxlucid.records.readers.pipeline.builder import Builder, PatientList
+from rxlucid.records.readers.fhir.records import Record, Reference, VisitKey
+from rxlucid.records.readers.fhir.resources import COMPONENT, DRUG_TIMES, ORDER, Resources
+from rxlucid.records.readers.pipeline.builder import Builder, PatientList, Read
 from rxlucid.records.readers.pipeline.drug_mapping import (
     DrugEntry,
     leaves_allergies_unknown,
@@ -37,8 +32,6 @@ _VISIT: Types = _ROW | {"end": TIME, "date": TIME, "part_of": pl.String}
 _FACT_TYPES = ("Condition", "Procedure", *DRUG_TIMES)
 _NOW, _UNDATED = " now", " undated"  # No FHIR id has a space.
 
-VisitKey = tuple[str | None, str | None]  # Patient and encounter.
-
 
 def feed(
     resources: Resources, builder: Builder, fetched: Collection[str] | None, now: datetime | None
@@ -54,23 +47,41 @@ def feed(
         builder.ledger.pass_over(kind, reason, count)
 
 
+class _Drugs:
+    """Drug entries by number, so that a column can hold them."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[DrugEntry, int] = {}
+        self._entries: list[DrugEntry] = []
+
+    def rows(self, rows: Iterable[tuple[tuple[Any, ...], DrugEntry]]) -> pl.DataFrame:
+        numbered = [(*row, self._numbers.setdefault(entry, len(self._numbers))) for row, entry in rows]
+        self._entries = list(self._numbers)
+        return pl.DataFrame(numbered, _ROW | {"drug": pl.UInt32}, orient="row")
+
+    def reader(self, map_entry: Callable[[DrugEntry], Meaning]) -> Read:
+        return lambda number: map_entry(self._entries[number])
+
+
 class _Joined:
     def __init__(self, resources: Resources, builder: Builder) -> None:
         self.resources, self.builder = resources, builder
         self.options: Options = builder.options
         self.records = {kind: list(found.values()) for kind, found in resources.records.items()}
-        self.id_of = cache(self._id_of)
         self.people = {person.id for person in self.records["Patient"]}
         self.heirs: dict[str | None, str] = {one: self._heir(one) for one in resources.replaced}
+        visit_of = cache(self._visit)
+        for found in self.records.values():
+            for record in found:
+                record.visit = visit_of(record.patient, record.encounter)
         self.zones: dict[str | None, tzinfo] = {}
         self.stays: dict[VisitKey, Record] = {}
         self.wholes: dict[VisitKey, str] = {}  # For an encounter within another, the outermost.
         self.latest: dict[str | None, datetime] = {}
         self.cited_again: list[Record] = []
-        self.entry_numbers: dict[DrugEntry, int] = {}
-        self.entries: list[DrugEntry] = []
+        self.drugs = _Drugs()
 
-    def _id_of(self, reference: Reference | None, kind: str) -> str | None:
+    def id_of(self, reference: Reference | None, kind: str) -> str | None:
         """Also for a resource that is cited but was not exported."""
         if reference is None:
             return None
@@ -84,9 +95,9 @@ class _Joined:
             else key.removeprefix(f"{kind}/").removeprefix("urn:uuid:").rpartition("|")[2]
         )
 
-    def patient(self, record: Record) -> str | None:
-        patient = self.id_of(record.patient, "Patient")
-        return self.heirs.get(patient, patient)
+    def _visit(self, patient: Reference | None, encounter: Reference | None) -> VisitKey:
+        cited = self.id_of(patient, "Patient")
+        return self.heirs.get(cited, cited), self.id_of(encounter, "Encounter")
 
     def _heir(self, patient: str) -> str:
         """The record into which this one was merged, perhaps by way of others."""
@@ -97,9 +108,6 @@ class _Joined:
             chain.append(heir)
         return chain[-1]
 
-    def visit(self, record: Record) -> VisitKey:
-        return self.patient(record), self.id_of(record.encounter, "Encounter")
-
     def clock(self, patient: str | None, time: datetime | None) -> datetime | None:
         """A patient's times on one local clock, so that they compare with each other and with dates."""
         if time is None or time.tzinfo is None:
@@ -109,10 +117,7 @@ class _Joined:
     def add_patients(self) -> None:
         people = self.records["Patient"]
         cited = {
-            self.patient(record)
-            for kind, found in self.records.items()
-            if kind != "Patient"
-            for record in found
+            record.visit[0] for kind, found in self.records.items() if kind != "Patient" for record in found
         }
         absent = sorted(filter(None, cited - self.people))
         rows = [
@@ -131,15 +136,12 @@ class _Joined:
 
     def add_visits(self, now: datetime | None) -> None:
         encounters = sorted(self.records["Encounter"], key=lambda one: one.id)
-        self.stays = {(self.patient(one), one.id): one for one in encounters}
+        self.stays = {(one.visit[0], one.id): one for one in encounters}
         self._link_cited_conditions()
         # With neither a date nor an encounter, an illness of long ago would count as today's.
-        self.records["Condition"] = [
-            one._replace(drop=one.drop or Reason.RESOLVED)
-            if one.is_past and not (one.time or one.encounter)
-            else one
-            for one in self.records["Condition"]
-        ]
+        for one in self.records["Condition"]:
+            if one.is_past and not (one.time or one.encounter):
+                one.drop = one.drop or Reason.RESOLVED
         spans: dict[VisitKey, list[datetime]] = {}
         for key, stay in self.stays.items():
             self._note_time(key[0], stay.time, stay.drop)
@@ -147,10 +149,12 @@ class _Joined:
                 self.wholes[key] = whole
         undated = set()
         for record in (one for kind in _FACT_TYPES for one in self.records[kind] if one.drop is None):
-            patient, encounter = key = self.visit(record)
-            time = self._note_time(patient, record.time, None)
+            patient, encounter = key = record.visit
+            record.time = time = self._note_time(patient, record.time, None)
             if encounter:
-                spans.setdefault(key, []).extend(filter(None, [time]))
+                times = spans.setdefault(key, [])
+                if time:
+                    times.append(time)
             elif time is None:
                 undated.add(patient)
 
@@ -183,18 +187,18 @@ class _Joined:
             for reference in stay.detail.cites if stay.drop is None else ():
                 cited.setdefault((patient, self.resources.target(reference)), []).append(stay.id)
         for place, record in enumerate(self.records["Condition"] if cited else ()):
+            references = [(0, f"Encounter/{one}") for one in cited.get((record.visit[0], record.id), ())]
             linked = [
-                record._replace(encounter=(0, f"Encounter/{encounter}"))
-                for encounter in cited.get((self.patient(record), record.id), ())
+                replace(record, encounter=one, visit=self._visit(record.patient, one)) for one in references
             ]
             if linked and record.encounter is None:
                 self.records["Condition"][place] = linked.pop(0)
-            self.cited_again += [one for one in linked if self.visit(one) != self.visit(record)]
+            self.cited_again += [one for one in linked if one.visit != record.visit]
 
     def _note_time(self, patient: str | None, time: datetime | None, drop: Reason | None) -> datetime | None:
         local = self.clock(patient, time)
-        if local and drop is None:
-            self.latest[patient] = max(local, self.latest.get(patient, local))
+        if local and drop is None and local >= self.latest.get(patient, local):
+            self.latest[patient] = local
         return local
 
     def _outermost(self, key: VisitKey) -> str:
@@ -215,7 +219,7 @@ class _Joined:
 
     def _row(self, record: Record, drop: Reason | None = None) -> tuple[Any, ...]:
         """A fact with no encounter and no date, as on a problem list, is of the latest visit."""
-        patient, encounter = self.visit(record)
+        patient, encounter = record.visit
         time = self.clock(patient, record.time)
         if time is None and encounter is None:
             time = self.latest.get(patient)
@@ -224,10 +228,10 @@ class _Joined:
 
     def add_clinical_facts(self) -> None:
         conditions = self.records["Condition"]
-        diagnosed = {self.visit(record) for record in conditions if record.drop is None}
+        diagnosed = {record.visit for record in conditions if record.drop is None}
         rows = []
         for record in conditions:
-            key = self.visit(record)
+            key = record.visit
             is_working = (
                 key in self.wholes
                 and self.stays[key].detail.is_emergency
@@ -248,30 +252,19 @@ class _Joined:
             frame = pl.DataFrame(rows, _ROW | _CODING | {"until": TIME}, orient="row")
             self.builder.add_facts(kind, source, frame, list(_CODING), partial(_codes, source))
 
-    def _drug_rows(self, rows: Iterable[tuple[tuple[Any, ...], DrugEntry]]) -> pl.DataFrame:
-        numbered = [
-            (*row, self.entry_numbers.setdefault(entry, len(self.entry_numbers))) for row, entry in rows
-        ]
-        self.entries = list(self.entry_numbers)
-        return pl.DataFrame(numbered, _ROW | {"drug": pl.UInt32}, orient="row")
-
     def add_drugs(self) -> None:
         """Dispenses, administrations and reported drugs stand in only for a patient who has no orders."""
         with_orders = {
-            self.patient(record) for record in self.records[ORDER] if record.is_order and not record.drop
+            record.visit[0] for record in self.records[ORDER] if record.is_order and not record.drop
         }
         entry_of = cache(self.resources.drug_entry)
-
-        def read(number: int) -> Meaning:
-            return self.builder.map_order(self.entries[number])
+        read = self.drugs.reader(self.builder.map_order)
 
         def reason(record: Record) -> Reason | None:
-            return (
-                Reason.NOT_AN_ORDER if not record.is_order and self.patient(record) in with_orders else None
-            )
+            return Reason.NOT_AN_ORDER if not record.is_order and record.visit[0] in with_orders else None
 
         for kind in (kind for kind in DRUG_TIMES if self.records[kind]):
-            rows = self._drug_rows(
+            rows = self.drugs.rows(
                 (self._row(one, reason(one)), entry_of(one.detail)) for one in self.records[kind]
             )
             self.builder.add_facts(kind, Source.MEDICATION, rows, ["drug"], read)
@@ -279,24 +272,16 @@ class _Joined:
     def add_lists(self, fetched: Collection[str] | None) -> None:
         allergies = self.records["AllergyIntolerance"]
         if allergies:
-            rows = self._drug_rows((self._row(record), record.detail) for record in allergies)
+            rows = self.drugs.rows((self._row(record), record.detail) for record in allergies)
             self.builder.add_to_list(
-                "AllergyIntolerance",
-                "allergies",
-                rows,
-                ["drug"],
-                lambda number: map_allergy(self.entries[number]),
+                "AllergyIntolerance", "allergies", rows, ["drug"], self.drugs.reader(map_allergy)
             )
         running = (record for kind in DRUG_TIMES for record in self.records[kind] if record.in_use)
-        rows = self._drug_rows(
-            ((self.patient(one), None, None, None), self.resources.drug_entry(one.detail)) for one in running
+        rows = self.drugs.rows(
+            ((one.visit[0], None, None, None), self.resources.drug_entry(one.detail)) for one in running
         )
         self.builder.add_to_list(
-            None,
-            "active_medications",
-            rows,
-            ["drug"],
-            lambda number: self.builder.map_active(self.entries[number]),
+            None, "active_medications", rows, ["drug"], self.drugs.reader(self.builder.map_active)
         )
 
         lists: dict[PatientList, str] = {"allergies": "AllergyIntolerance", "active_medications": ORDER}
@@ -313,7 +298,7 @@ class _Joined:
         records = self.records[kind]
         standing = [one for one in records if (one.in_use if kind == ORDER else one.drop is None)]
         doubt = "The server reported an error" if fetched is None and self.resources.has_failures else None
-        if any(self.patient(one) is None for one in standing):
+        if any(one.visit[0] is None for one in standing):
             doubt = f"One {kind} names no patient"
         if doubt and (records or fetched):
             self.builder.ledger.notes.append(f"{doubt}, so having no {kind} was not taken to mean none.")
@@ -321,11 +306,11 @@ class _Joined:
         if kind in (self.resources.in_bulk if fetched is None else fetched):
             listed = set(self.builder.timeline.patients["patient_id"])
         elif fetched is None:  # A Bundle that holds some of a patient's records of a type holds them all.
-            listed = {self.patient(one) for one in records if one.drop is not Reason.TENTATIVE}
+            listed = {one.visit[0] for one in records if one.drop is not Reason.TENTATIVE}
         else:
             return set()
         return listed - {
-            self.patient(one) for one in standing if kind != ORDER and leaves_allergies_unknown(one.detail)
+            one.visit[0] for one in standing if kind != ORDER and leaves_allergies_unknown(one.detail)
         }
 
     def add_labs(self) -> None:
@@ -344,8 +329,8 @@ class _Joined:
                 continue
             rows = [
                 (
-                    *self.visit(one),
-                    self.clock(self.patient(one), one.time),
+                    *one.visit,
+                    self.clock(one.visit[0], one.time),
                     one.drop,
                     *one.detail.test,
                     *one.detail[1:],

@@ -1,21 +1,35 @@
 """Taking from each FHIR resource the little that a cohort needs, so that the JSON need not be kept."""
 
-from collections import Counter
-from datetime import datetime
-from typing import Any, NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import orjson
 
 from rxlucid.core.errors import InputError
 from rxlucid.records.readers.fhir import elements
 from rxlucid.records.readers.fhir.elements import (
     FOREVER,
     NO_VERSION,
-    Coding,
     Json,
     best_coding,
     listed,
     reference_key,
     time_of,
     words,
+)
+from rxlucid.records.readers.fhir.records import (
+    DEEPEST,
+    Medicine,
+    Person,
+    Record,
+    Reference,
+    Result,
+    Stay,
+    medication,
+    ordered,
+    reference_in,
 )
 from rxlucid.records.readers.pipeline.drug_mapping import DrugEntry
 from rxlucid.records.readers.pipeline.ledger import Reason
@@ -31,55 +45,11 @@ DRUG_TIMES = {
 COMPONENT = "Observation.component"
 _TYPES = ("Patient", "Encounter", "Condition", "Procedure", "Observation", "AllergyIntolerance", *DRUG_TIMES)
 _PAST = {"inactive", "remission", "resolved"}
+_CURRENT = {"active", "recurrence", "relapse"}
 _RANGE = {"low", "high", "text"}
-_DEEPEST = 8  # Bundles in Bundles, and mixtures of mixtures.
+_MOST_REMEMBERED = 50_000
 
-Reference = tuple[int, str]  # The Bundle that it stands in, and its key.
-
-
-class Person(NamedTuple):
-    sex: str | None
-    birth: datetime | None
-    identifiers: tuple[tuple[str, str], ...]
-
-
-class Stay(NamedTuple):
-    end: datetime | None
-    part_of: Reference | None
-    is_emergency: bool
-    is_open: bool
-    cites: tuple[Reference, ...]  # Its conditions.
-
-
-class Medicine(NamedTuple):
-    entry: DrugEntry
-    cited: Reference | None = None
-    parts: tuple["Medicine", ...] = ()
-
-
-class Result(NamedTuple):
-    test: Coding
-    value: float | None
-    unit: str | None
-    low: float | None
-    high: float | None
-    flag: str | None
-    comparator: str | None
-    range: str | None  # As text, where it has no numbers.
-
-
-class Record(NamedTuple):
-    id: str
-    patient: Reference | None
-    encounter: Reference | None
-    drop: Reason | None
-    version: tuple[float, int]
-    time: datetime | None = None
-    detail: Any = None  # A Person, Stay, Coding, Medicine, Result or DrugEntry, by the type of resource.
-    until: datetime | None = None
-    in_use: bool = False
-    is_order: bool = False
-    is_past: bool = False
+T = TypeVar("T")
 
 
 class Resources:
@@ -90,7 +60,10 @@ class Resources:
         self.has_more_pages = False
         self.has_failures = False  # The server said that it could not give everything.
         self.replaced: dict[str, Reference] = {}  # For a patient who was merged into another.
-        self._targets: dict[Reference, Any] = {}  # An id, or for a Medication a Medicine.
+        self._targets: dict[int, dict[str, Any]] = defaultdict(
+            dict
+        )  # An id or a Medicine, by Bundle and key.
+        self._remembered: dict[tuple[object, str], Any] = {}
         self._bundle = self._bundles = self._unnamed = 0
 
     def add(self, document: Any) -> int:
@@ -106,23 +79,24 @@ class Resources:
         """What a reference leads to: in its own Bundle first, since ids such as "1" recur in others."""
         if reference is None:
             return None
-        return self._targets.get(reference) or self._targets.get((0, reference[1]))
+        bundle, key = reference
+        return self._targets[bundle].get(key) or self._targets[0].get(key)
 
     def drug_of(self, resource: Json) -> Medicine:
         try:
             both = resource.get("medication") or {}  # R5 joins the two spellings.
             concept = resource.get("medicationCodeableConcept") or both.get("concept")
-            medicine = self._medicine(
-                concept, resource.get("medicationReference") or both.get("reference"), resource, 0
-            )
-            return medicine._replace(entry=medicine.entry._replace(route=elements.route_of(resource)))
+            reference = resource.get("medicationReference") or both.get("reference")
+            # What a reference leads to depends on where it stands.
+            around = (self._bundle, resource.get("contained")) if reference else (0, None)
+            return self._once(ordered, concept, reference, elements.routes_of(resource), *around)
         except (AttributeError, TypeError, KeyError) as error:
             raise _malformed(ORDER, error) from None
 
     def drug_entry(self, medicine: Medicine, within: tuple[Reference, ...] = ()) -> DrugEntry:
         """With references followed, once every resource has been read."""
         entry = medicine.entry._replace(parts=tuple(self.drug_entry(part, within) for part in medicine.parts))
-        can_follow = medicine.cited not in within and len(within) < _DEEPEST
+        can_follow = medicine.cited not in within and len(within) < DEEPEST
         if medicine.cited and can_follow and isinstance(found := self.target(medicine.cited), Medicine):
             cited = self.drug_entry(found, (*within, medicine.cited))
             entry = cited._replace(
@@ -134,12 +108,12 @@ class Resources:
         return entry
 
     def _add(self, document: Any, address: str | None, depth: int) -> int:
-        if depth > _DEEPEST:
-            raise InputError(f"Bundles are nested more than {_DEEPEST} deep", fix="Give the inner ones.")
-        if isinstance(document, list):
-            return sum(self._add(one, None, depth + 1) for one in document)
+        if depth > DEEPEST:
+            raise InputError(f"Bundles are nested more than {DEEPEST} deep", fix="Give the inner ones.")
         kind = document.get("resourceType") if isinstance(document, dict) else None
         if kind is None:
+            if isinstance(document, list):
+                return sum(self._add(one, None, depth + 1) for one in document)
             if isinstance(document, dict) and (
                 "subject" in document or "patient" in document or "id" in document
             ):
@@ -162,6 +136,16 @@ class Resources:
             raise _malformed(kind, error) from None
         return 1
 
+    def _once(self, read: Callable[..., T], *parts: Any) -> T:
+        """An export repeats its codes and statuses, so each spelling of these elements is read once."""
+        key = read, orjson.dumps(parts, repr).decode()
+        if key not in self._remembered:
+            if len(self._remembered) >= _MOST_REMEMBERED:
+                self._remembered.clear()
+            self._remembered[key] = read(*parts)
+        found: T = self._remembered[key]
+        return found
+
     def _take(self, kind: str, resource: Json, address: str | None) -> None:
         if kind != "Medication" and kind not in _TYPES:
             if kind.lower().rstrip(".") in map(str.lower, _TYPES):
@@ -178,20 +162,21 @@ class Resources:
             self._unnamed += 1
             own_id = address[9:] if address and address.startswith("urn:uuid:") else f"{kind}-{self._unnamed}"
         if kind == "Medication":
-            self._register(kind, resource, own_id, address, self._medication(resource, resource, 0))
+            medicine = medication(resource, self._bundle, resource.get("contained"), 0)
+            self._register(kind, resource, own_id, address, medicine)
             return
         if kind in ("Patient", "Encounter", "Condition"):
             self._register(kind, resource, own_id, address, own_id)
-        statuses = words(resource.get("verificationStatus")) + words(resource.get("status"))
-        drop = next(filter(None, map(reason_of, statuses)), None)
+        drop = self._once(_refusal, resource.get("verificationStatus"), resource.get("status"))
         record = Record(
             own_id,
-            self._reference(resource.get("subject") or resource.get("patient"), "Patient"),
-            self._reference(resource.get("encounter") or resource.get("context"), "Encounter"),
+            reference_in(resource.get("subject") or resource.get("patient"), "Patient", self._bundle),
+            reference_in(resource.get("encounter") or resource.get("context"), "Encounter", self._bundle),
             drop or (Reason.MODIFIED if resource.get("modifierExtension") else None),
             elements.version_of(resource),
         )
-        self._store(kind, self._filled(kind, resource, record))
+        self._fill(record, kind, resource)
+        self._store(kind, record)
 
     def _store(self, kind: str, record: Record) -> None:
         """Of two versions of a resource, the later one stands."""
@@ -205,101 +190,108 @@ class Resources:
                 return
         self.records[kind][key] = record
 
-    def _filled(self, kind: str, resource: Json, record: Record) -> Record:
+    def _fill(self, record: Record, kind: str, resource: Json) -> None:
         if kind in DRUG_TIMES:
-            return self._drug_record(kind, resource, record)
-        if kind == "Observation":
-            record = record._replace(
-                time=time_of(
-                    resource, "effectiveDateTime", "effectiveInstant", "effectivePeriod.start", "issued"
-                )
+            self._fill_drug(record, kind, resource)
+        elif kind == "Observation":
+            record.time = time_of(
+                resource, "effectiveDateTime", "effectiveInstant", "effectivePeriod.start", "issued"
             )
             for place, part in enumerate(listed(resource.get("component"))):
-                self._store(COMPONENT, record._replace(id=f"{record.id}/{place}", detail=_result(part)))
-            return record._replace(detail=_result(resource))
-        if kind == "Condition":
-            time = time_of(resource, "recordedDate", "assertedDate", "onsetDateTime", "onsetPeriod.start")
-            record = record._replace(is_past=not _PAST.isdisjoint(words(resource.get("clinicalStatus"))))
-            return record._replace(
-                time=time, detail=best_coding(resource.get("code")), until=_lasts_until(resource)
+                self._store(COMPONENT, replace(record, id=f"{record.id}/{place}", detail=self._result(part)))
+            record.detail = self._result(resource)
+        elif kind == "Condition":
+            record.time = time_of(
+                resource, "recordedDate", "assertedDate", "onsetDateTime", "onsetPeriod.start"
             )
-        if kind == "Procedure":
-            time = time_of(resource, "performedDateTime", "performedPeriod.start", "occurrenceDateTime")
-            return record._replace(time=time, detail=best_coding(resource.get("code")))
-        if kind == "Encounter":
-            return self._encounter(resource, record)
-        if kind == "AllergyIntolerance":
-            return _allergy(resource, record)
+            record.detail = self._once(best_coding, resource.get("code"))
+            record.is_past, is_current = self._once(_past_and_current, resource.get("clinicalStatus"))
+            record.until = time_of(resource, "abatementDateTime", "abatementPeriod.start")
+            if is_current and not record.until and self._is_lasting(resource):
+                record.until = FOREVER
+        elif kind == "Procedure":
+            record.time = time_of(
+                resource, "performedDateTime", "performedPeriod.start", "occurrenceDateTime"
+            )
+            record.detail = self._once(best_coding, resource.get("code"))
+        elif kind == "Encounter":
+            record.detail = self._stay(resource)
+            record.time = time_of(resource, "period.start", "actualPeriod.start")
+        elif kind == "AllergyIntolerance":
+            _fill_allergy(record, resource)
+        else:
+            self._fill_patient(record, resource)
+
+    def _fill_patient(self, record: Record, resource: Json) -> None:
         identifiers = tuple(
             (str(one.get("system")), str(one["value"]))
             for one in listed(resource.get("identifier"))
             if one.get("value")
         )
         for link in listed(resource.get("link")):
-            if link.get("type") == "replaced-by" and (heir := self._reference(link.get("other"), kind)):
+            is_merged = link.get("type") == "replaced-by"
+            if is_merged and (heir := reference_in(link.get("other"), "Patient", self._bundle)):
                 self.replaced[record.id] = heir
         sex = next(iter(words(resource.get("gender"))), None)
-        return record._replace(drop=None, detail=Person(sex, time_of(resource, "birthDate"), identifiers))
+        record.drop, record.detail = None, Person(sex, time_of(resource, "birthDate"), identifiers)
 
-    def _encounter(self, resource: Json, record: Record) -> Record:
+    def _stay(self, resource: Json) -> Stay:
         cited = (one.get("condition") for one in listed(resource.get("diagnosis")))
-        stay = Stay(
+        cites = [reference_in(one, "Condition", self._bundle) for one in cited if isinstance(one, dict)]
+        return Stay(
             end=time_of(resource, "period.end", "actualPeriod.end"),
-            part_of=self._reference(resource.get("partOf"), "Encounter"),
-            is_emergency="emer" in words(resource.get("class")),
+            part_of=reference_in(resource.get("partOf"), "Encounter", self._bundle),
+            is_emergency="emer" in self._once(words, resource.get("class")),
             is_open=resource.get("status") in ("arrived", "triaged", "in-progress", "onleave"),
-            cites=tuple(
-                filter(None, (self._reference(one, "Condition") for one in cited if isinstance(one, dict)))
-            ),
+            cites=tuple(filter(None, cites)),
         )
-        return record._replace(time=time_of(resource, "period.start", "actualPeriod.start"), detail=stay)
 
-    def _drug_record(self, kind: str, resource: Json, record: Record) -> Record:
-        intent, status = (next(iter(words(resource.get(key))), "") for key in ("intent", "status"))
-        drop = record.drop
-        if (
-            resource.get("doNotPerform") in (True, "true") or resource.get("taken") == "n"
-        ):  # `taken` is of STU3.
-            drop = Reason.CANCELLED
-        drop = drop or reason_of(intent)
+    def _fill_drug(self, record: Record, kind: str, resource: Json) -> None:
+        is_plan, refusal, may_be_running = self._once(
+            _standing, resource.get("intent"), resource.get("status")
+        )
+        # `taken` is of STU3.
+        is_cancelled = resource.get("doNotPerform") in (True, "true") or resource.get("taken") == "n"
+        record.drop = Reason.CANCELLED if is_cancelled else record.drop or refusal
         # An order that may be running counts for the safety check, even if it is not sure enough for history.
-        may_be_running = meaning_of("in use", status) or status == "unknown"
-        in_use = may_be_running and drop in (None, Reason.MODIFIED) and kind in (ORDER, "MedicationStatement")
-        time = time_of(resource, *DRUG_TIMES[kind]) or time_of(
+        record.in_use = (
+            may_be_running
+            and record.drop in (None, Reason.MODIFIED)
+            and kind in (ORDER, "MedicationStatement")
+        )
+        record.time = time_of(resource, *DRUG_TIMES[kind]) or time_of(
             resource.get("dispenseRequest") or {}, "validityPeriod.start"
         )
-        is_order = kind == ORDER and intent != "plan"
-        medicine = self.drug_of(resource)
-        if in_use and not (medicine.cited or medicine.parts or medicine.entry.names or medicine.entry.codes):
+        record.is_order = kind == ORDER and not is_plan
+        record.detail = drug = self.drug_of(resource)
+        if record.in_use and not (drug.cited or drug.parts or drug.entry.names or drug.entry.codes):
             # Dropping it would say that the patient takes nothing.
-            medicine = Medicine(DrugEntry(("unnamed drug",)))
-        return record._replace(time=time, detail=medicine, drop=drop, in_use=bool(in_use), is_order=is_order)
+            record.detail = Medicine(DrugEntry(("unnamed drug",)))
 
-    def _medicine(self, concept: Json | None, reference: Json | None, holder: Json, depth: int) -> Medicine:
-        entry = elements.drug_entry(concept or {"text": (reference or {}).get("display")})
-        cited = self._reference(reference, "Medication")
-        if cited and cited[1].startswith("#") and depth < _DEEPEST:
-            for inner in listed(holder.get("contained")):
-                if f"#{inner.get('id')}" in (cited[1], f"#{cited[1]}"):
-                    found = self._medication(inner, holder, depth + 1)
-                    return found._replace(entry=found.entry._replace(names=found.entry.names + entry.names))
-        return Medicine(entry, cited)
+    def _is_lasting(self, condition: Json) -> bool:
+        """A billing diagnosis is left "active" for ever, so one needs an onset to last."""
+        if any(key.startswith("abatement") for key in condition):
+            return False
+        is_of_one_visit = "encounter-diagnosis" in self._once(words, condition.get("category"))
+        return not is_of_one_visit or any(key.startswith("onset") for key in condition)
 
-    def _medication(self, resource: Json, holder: Json, depth: int) -> Medicine:
-        parts = tuple(
-            self._medicine(part.get("itemCodeableConcept"), part.get("itemReference"), holder, depth)
-            for part in listed(resource.get("ingredient"))
-            if part.get("isActive") is not False
-        )
-        return Medicine(elements.drug_entry(resource.get("code"), resource.get("identifier")), None, parts)
-
-    def _reference(self, reference: Json | None, kind: str) -> Reference | None:
-        return (self._bundle, key) if (key := reference_key(reference, kind)) else None
+    def _result(self, observation: Json) -> Result:
+        quantity = observation.get("valueQuantity")
+        unit = elements.unit_of(quantity)
+        low, high, text = self._once(_normal_range, observation.get("referenceRange"), unit)
+        flag = self._once(elements.lab_flag, observation.get("interpretation"))
+        test, value = self._once(best_coding, observation.get("code")), elements.amount(quantity)
+        return Result(test, value, unit, low, high, flag, elements.comparator_of(quantity), text)
 
     def _register(self, kind: str, resource: Json, own_id: str, address: str | None, target: Any) -> None:
-        keys = [f"{kind}/{own_id}", f"urn:uuid:{own_id}", reference_key({"reference": address}, kind)]
-        for key in filter(None, (*keys, *elements.identifier_keys(kind, resource.get("identifier")))):
-            self._targets[self._bundle, key] = self._targets[0, key] = target
+        keys = [f"{kind}/{own_id}", f"urn:uuid:{own_id}"]
+        if address is not None and (key := reference_key({"reference": address}, kind)):
+            keys.append(key)
+        if "identifier" in resource:
+            keys += elements.identifier_keys(kind, resource["identifier"])
+        in_its_bundle, anywhere = self._targets[self._bundle], self._targets[0]
+        for key in keys:
+            in_its_bundle[key] = anywhere[key] = target
 
 
 def _malformed(kind: str, error: Exception) -> InputError:
@@ -317,39 +309,34 @@ def _are_two_people(one: Record, other: Record) -> bool:
     return len(births) > 1 and not is_linked
 
 
-def _lasts_until(condition: Json) -> datetime | None:
-    """When a condition ends. A billing diagnosis is left "active" for ever, so one needs an onset to last."""
-    if ended := time_of(condition, "abatementDateTime", "abatementPeriod.start"):
-        return ended
-    is_current = not {"active", "recurrence", "relapse"}.isdisjoint(words(condition.get("clinicalStatus")))
-    is_of_one_visit = "encounter-diagnosis" in words(condition.get("category"))
-    has_onset, has_ended = (
-        any(key.startswith(start) for key in condition) for start in ("onset", "abatement")
-    )
-    return FOREVER if is_current and not has_ended and (has_onset or not is_of_one_visit) else None
+def _refusal(verification: Any, status: Any) -> Reason | None:
+    return next(filter(None, map(reason_of, words(verification) + words(status))), None)
 
 
-def _result(observation: Json) -> Result:
-    quantity = observation.get("valueQuantity")
-    unit = elements.unit_of(quantity)
+def _past_and_current(clinical_status: Any) -> tuple[bool, bool]:
+    said = words(clinical_status)
+    return not _PAST.isdisjoint(said), not _CURRENT.isdisjoint(said)
+
+
+def _standing(intent: Any, status: Any) -> tuple[bool, Reason | None, bool]:
+    """Whether a drug is only a plan, why its intent makes it no fact, and whether it may be running."""
+    intent, status = (next(iter(words(element)), "") for element in (intent, status))
+    return intent == "plan", reason_of(intent), bool(meaning_of("in use", status)) or status == "unknown"
+
+
+def _normal_range(stated: Any, unit: str | None) -> tuple[float | None, float | None, str | None]:
+    """Its limits, and its text where it has no numbers."""
     # Other ranges are for treatment targets or for other groups of people.
-    ranges = [
-        one
-        for one in listed(observation.get("referenceRange"))
-        if "normal" in (words(one.get("type")) or ["normal"])
-    ]
+    ranges = [one for one in listed(stated) if "normal" in (words(one.get("type")) or ["normal"])]
     limits = [ranges[0].get(side) if len(ranges) == 1 else None for side in ("low", "high")]
     if any(elements.unit_of(limit) not in (None, unit) for limit in limits):
         limits = [None, None]
     low, high = map(elements.amount, limits)
-    flag = elements.lab_flag(observation.get("interpretation"))
-    comparator = str(quantity["comparator"]) if quantity and "comparator" in quantity else None
     text = str(ranges[0]["text"]) if len(ranges) == 1 and ranges[0].keys() & _RANGE == {"text"} else None
-    test, value = best_coding(observation.get("code")), elements.amount(quantity)
-    return Result(test, value, unit, low, high, flag, comparator, text)
+    return low, high, text
 
 
-def _allergy(resource: Json, record: Record) -> Record:
+def _fill_allergy(record: Record, resource: Json) -> None:
     drop = None if record.drop is Reason.MODIFIED else record.drop  # In doubt, an allergy stands.
     if "resolved" in words(resource.get("clinicalStatus")):
         drop = drop or Reason.RESOLVED
@@ -357,4 +344,4 @@ def _allergy(resource: Json, record: Record) -> Record:
     concepts += [reaction.get("substance") for reaction in listed(resource.get("reaction"))]
     found = map(elements.drug_entry, filter(None, concepts))
     entries = tuple(one for one in found if one.names or one.codes) or (DrugEntry(("unnamed allergen",)),)
-    return record._replace(drop=drop, detail=entries[0]._replace(parts=entries[1:]))
+    record.drop, record.detail = drop, entries[0]._replace(parts=entries[1:])
