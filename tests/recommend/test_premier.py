@@ -6,6 +6,7 @@ import torch
 
 import rxlucid
 from rxlucid.recommend.coded import encode
+from rxlucid.recommend.models import graph_attention
 from rxlucid.recommend.models.operations import Prescribed
 from rxlucid.recommend.models.premier import Premier
 from rxlucid.recommend.vocabulary import Vocabulary
@@ -23,8 +24,9 @@ def multi_hot(vocabulary, visit):
     return vectors
 
 
-@pytest.mark.parametrize("preset", ["inpatient", "outpatient"])
-def test_fast_model_equals_the_equations(preset):
+@pytest.mark.parametrize(("preset", "pairs_at_once"), [("inpatient", 10_000), ("outpatient", 30)])
+def test_fast_model_equals_the_equations(preset, pairs_at_once, monkeypatch):
+    monkeypatch.setattr(graph_attention, "CACHED_PAIRS", pairs_at_once)
     torch.manual_seed(1)
     patients = toy_patients(6, seed=4)
     patients[1]["visits"][0]["diagnoses"] = []
