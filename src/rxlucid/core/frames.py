@@ -31,6 +31,26 @@ _IN_EXPONENT = r"^-?\d+(\.\d+[eE]\+?\d+|[eE]\+\d+)$"
 _EXACT_IN_A_SPREADSHEET = 1e11  # Excel shows longer numbers as 1.23457E+11, and saves what it shows.
 
 
+def runs(rows: pl.DataFrame, *keys: str) -> tuple[pl.DataFrame, pl.Series]:
+    """The first of each run of rows with the same keys, and for every row the number of its run.
+
+    Exports repeat a patient, a visit or a date on row after row, and what follows from it is worked out once.
+    """
+    changes = pl.any_horizontal(pl.col(keys).ne_missing(pl.col(keys).shift()))
+    is_first = rows.select(changes | (pl.row_index() == 0)).to_series()
+    return rows.filter(is_first), is_first.cum_sum() - 1
+
+
+def distinct_values(texts: pl.Series) -> pl.Series:
+    """Without null, in any order."""
+    return _without_repeats(texts).drop_nulls().unique()
+
+
+def _without_repeats(texts: pl.Series) -> pl.Series:
+    """Comparing a text with the one above costs far less than hashing or searching it."""
+    return texts.filter(texts.ne_missing(texts.shift()))
+
+
 @dataclass(frozen=True)
 class TextTable:
     """A header, and the way to the rows below it."""
@@ -99,10 +119,14 @@ class TextTable:
 
     def times(self, rows: pl.DataFrame, column: str, order: DateOrder | None) -> pl.Series:
         """A column as times on the clock that they were written by: an offset must not move the day."""
-        texts = rows[column]
-        usual = texts.str.to_datetime("%Y-%m-%d %H:%M:%S", time_unit="us", strict=False)
-        if usual.null_count() == texts.null_count() and (usual >= _EARLIEST).all():
-            return usual
+        firsts, run = runs(rows.select("line", column), column)
+        return self._times(firsts[column], firsts["line"], order).gather(run)
+
+    def _times(self, texts: pl.Series, lines: pl.Series, order: DateOrder | None) -> pl.Series:
+        if (texts.str.len_bytes() > len("YYYY-MM-DD")).all():
+            usual = texts.str.to_datetime("%Y-%m-%d %H:%M:%S", time_unit="us", strict=False)
+            if usual.null_count() == texts.null_count() and (usual >= _EARLIEST).all():
+                return usual
         try:
             return parse_dates(texts.replace(list(self.no_value), None).str.replace(_ZONE, "$1"), order)
         except DateError as error:
@@ -113,14 +137,15 @@ class TextTable:
                 )
             elif error.ambiguous:
                 fix = "Say which with --date-order day-first or --date-order month-first."
-            raise self.error(str(error), rows["line"][error.position], fix) from None
+            raise self.error(str(error), lines[error.position], fix) from None
 
     def ids(self, rows: pl.DataFrame, column: str, *, keep_point_zero: bool = False) -> pl.Series:
         """Text in which whole numbers that pandas, R or Excel wrote as 12.0 or 1e+05 are plain again."""
         texts = rows[column]
-        is_float = texts.str.contains(_IN_EXPONENT if keep_point_zero else rf"^-?\d+\.0+$|{_IN_EXPONENT}")
-        if not is_float.any():
+        as_float = _IN_EXPONENT if keep_point_zero else rf"^-?\d+\.0+$|{_IN_EXPONENT}"
+        if not _without_repeats(texts).str.contains(as_float).any():
             return texts
+        is_float = texts.str.contains(as_float)
         number = texts.cast(pl.Float64, strict=False)
         in_exponent = is_float & texts.str.contains("[eE]")
         lossy = in_exponent & ((number.abs() >= _EXACT_IN_A_SPREADSHEET) | (number != number.round()))

@@ -86,8 +86,9 @@ def open_table(path: PathLike, expect: Collection[str] = ()) -> Iterator[Table]:
         top = list(islice(text, HEADER_SEARCH_ROWS))
         if any(line.count(candidate) >= 4 * MOST_COLUMNS for line in top for candidate in SEPARATORS):
             raise _too_wide(path, None)  # Before the search for a header, which would take long.
-        separator = max(SEPARATORS, key=lambda candidate: _fit(top, candidate, keys))
-        known, width, _ = _fit(top, separator, keys)
+        fits = {candidate: _fit(top, candidate, keys) for candidate in SEPARATORS}
+        separator = max(fits, key=fits.__getitem__)
+        known, width, _ = fits[separator]
         # Under a header of one cell, commas are part of the text.
         rows = _csv_rows(chain(top, text), _NO_SEPARATOR if known and width == 1 else separator)
         yield below_header(path, rows, separator, keys)
@@ -150,7 +151,7 @@ def _workbook_rows(path: PathLike, keys: set[str]) -> Iterator[Row]:
 
 
 def below_header(path: PathLike, raw: Iterator[Row], separator: str | None, keys: set[str]) -> Table:
-    stripped = ((line, [cell.strip() for cell in cells]) for line, cells in raw)
+    stripped = ((line, list(map(str.strip, cells))) for line, cells in raw)
     filled = (row for row in stripped if any(row[1]))
     top = list(islice(filled, HEADER_SEARCH_ROWS))
     if not top:

@@ -124,3 +124,11 @@ def test_an_export_does_not_replace_other_files(data_set):
     with pytest.raises(InputError, match="holds something else"):
         export_meds([{"patient_id": "1", "visits": []}], root)
     assert (root / "data" / "0.parquet").exists()
+
+
+def test_undated_visits_keep_their_order_past_the_tenth(tmp_path, imported):
+    visits = [{"date": "2020-01-01", "diagnoses": ["icd10:I10"]}]
+    visits += [{"diagnoses": [f"icd10:J{number}"]} for number in range(10, 22)]
+    export_meds([{"patient_id": "1", "visits": visits}], tmp_path / "out")
+    patients, _ = imported("meds", tmp_path / "out")
+    assert [visit["diagnoses"] for visit in patients["1"]["visits"]] == [one["diagnoses"] for one in visits]

@@ -34,7 +34,6 @@ OWN_ETL = "rxlucid"
 _EXTRAS: dict[str, tuple[list[str], pl.DataType | type[pl.DataType]]] = {
     "value": (["numeric_value"], pl.Float64),
     "text": (["text_value"], pl.String),
-    "visit_id": (["visit_id", "hadm_id", "visit_occurrence_id", "encounter_id"], pl.String),
     "end": (["end", "end_time"], TIME),
     "route": (["route"], pl.String),
     "table": (["table"], pl.String),
@@ -42,8 +41,11 @@ _EXTRAS: dict[str, tuple[list[str], pl.DataType | type[pl.DataType]]] = {
     "low": (["ref_range_lower", "range_low"], pl.Float64),
     "high": (["ref_range_upper", "range_high"], pl.Float64),
 }
+_SUBJECT = ("subject_id", "patient_id")  # The second is from before 0.3.3.
+_VISIT = ("visit_id", "hadm_id", "visit_occurrence_id", "encounter_id")
 _CODING = ["system", "item", "name"]
 _PEOPLE = ("birth", "sex", "id", "age", "visit", "undated_visit", "discharge")
+_OF_PEOPLE = ["patient_id", "visit_id", "time", "end", "code", "role", "item", "text", "value", "drop"]
 _LISTS: dict[str, PatientList] = {"allergy": "allergies", "active": "active_medications"}
 
 
@@ -94,6 +96,7 @@ class _DataSet:
             )
         nearby = (parent / "metadata" for parent in self.files[0].resolve().parents[:4])
         self.metadata = next((folder for folder in nearby if folder.is_dir()), None)
+        self.id_type = pl.Int64 if all(map(_has_integer_ids, self.files)) else pl.String
         self.patterns = _patterns(builder)
         self.described = self._descriptions()
         counts = pl.concat(
@@ -142,12 +145,10 @@ class _DataSet:
                     return _matched(code, role, match, name, parents or [])
         return Event(code, None)
 
-    def _scan(self, path: Path) -> pl.LazyFrame:
+    def _scan(self, path: Path, codes: pl.Series | None = None) -> pl.LazyFrame:
         frame = scan_parquet(path)
         schema = frame.collect_schema()
-        subject = (
-            "patient_id" if "patient_id" in schema and "subject_id" not in schema else "subject_id"
-        )  # Before 0.3.3.
+        subject = next((name for name in _SUBJECT if name in schema), _SUBJECT[0])
         for column in (subject, "time", "code"):
             if column not in schema:
                 raise InputError(
@@ -164,14 +165,16 @@ class _DataSet:
             key: next((as_written(name) for name in names if name in schema), pl.lit(None)).cast(
                 kind, strict=False
             )
-            for key, (names, kind) in _EXTRAS.items()
+            for key, (names, kind) in (_EXTRAS | {"visit_id": (list(_VISIT), self.id_type)}).items()
         }
         # A float32 of 5.1 is a little under or over 5.1 once widened, which would cross a limit.
         extras |= {key: extras[key].round_sig_figs(6).fill_nan(None) for key in ("value", "low", "high")}
+        if codes is not None:  # Before the other columns are read and converted.
+            frame = frame.filter(pl.col("code").cast(pl.String).is_in(codes.implode()))
         return frame.select(
             as_written("time").cast(TIME),
             pl.col("code").cast(pl.String),
-            patient_id=pl.col(subject).cast(pl.String),
+            patient_id=pl.col(subject).cast(self.id_type),
             **extras,
         )
 
@@ -183,14 +186,16 @@ class _DataSet:
         events = self.events.filter(pl.col("role").is_in(roles))
         for path in self.files if len(events) else ():
             with reading(path):
-                yield from self._scan(path).join(events.lazy(), "code").collect_batches(chunk_size=BATCH_ROWS)
+                rows = self._scan(path, events["code"]).join(events.lazy(), "code")
+                yield from rows.collect_batches(chunk_size=BATCH_ROWS)
 
     def add_people(self) -> None:
         ids = pl.concat(
             self._collected(path, self._scan(path).select("patient_id").unique()) for path in self.files
         ).unique()
         empty = self._scan(self.files[0]).join(self.events.lazy(), "code").clear().collect()
-        rows = pl.concat([empty, *self._batches(*_PEOPLE)]).sort("time", "visit_id", "code")
+        rows = pl.concat([empty, *self._batches(*_PEOPLE)]).select(_OF_PEOPLE)
+        rows = rows.sort("patient_id", "time", "visit_id", "code")
 
         def first(role: str, value: pl.Expr) -> pl.Expr:
             return value.filter(pl.col("role") == role).first()
@@ -201,7 +206,7 @@ class _DataSet:
             shown_id=first("id", pl.col("text")),
         )
         patients = ids.join(facts, "patient_id", "left").with_columns(
-            pl.col("shown_id").fill_null(pl.col("patient_id"))
+            pl.col("shown_id").fill_null(pl.col("patient_id").cast(pl.String))
         )
         self.builder.add_patients(None, patients)
         is_visit = pl.col("role").is_in(["visit", "undated_visit"])
@@ -215,7 +220,10 @@ class _DataSet:
         visits = visits.join_asof(
             ends, on="time", by="patient_id", strategy="forward", check_sortedness=False
         )
-        is_its_own = (pl.col("discharge") <= pl.col("time").shift(-1).over("patient_id")).fill_null(True)
+        next_start = pl.when(pl.col("patient_id") == pl.col("patient_id").shift(-1)).then(
+            pl.col("time").shift(-1)
+        )
+        is_its_own = (pl.col("discharge") <= next_start).fill_null(True)
         keys = ["patient_id", "visit_id", "time"]
         visits = visits.join(
             ages.select(*keys, age="value").unique(keys),
@@ -256,6 +264,11 @@ class _DataSet:
         for rows in self._batches("lab"):
             rows = rows.with_columns(code="item", unit=pl.coalesce("unit", "own_unit"))
             self.builder.add_labs("labs", judged(rows), ["system", "code", "name"], lab_code)
+
+
+def _has_integer_ids(path: Path) -> bool:
+    schema = scan_parquet(path).collect_schema()
+    return all(schema[name].is_signed_integer() for name in (*_SUBJECT, *_VISIT) if name in schema)
 
 
 def _patterns(builder: Builder) -> list[tuple[str, re.Pattern[str]]]:

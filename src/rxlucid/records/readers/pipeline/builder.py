@@ -13,6 +13,7 @@ from rxlucid.records.readers.pipeline.labs import ADULT_AGE
 from rxlucid.records.readers.pipeline.ledger import REASON_TYPE, Ledger, Reason, because
 from rxlucid.records.readers.pipeline.meanings import Meaning
 from rxlucid.records.readers.pipeline.options import Options
+from rxlucid.records.readers.pipeline.pairs import counted_pairs
 from rxlucid.records.readers.pipeline.terms import meanings_of
 from rxlucid.records.readers.pipeline.timeline import TIME, Timeline, end_of, with_defaults
 
@@ -202,7 +203,7 @@ class Builder:
         return self._lab_rules
 
     def _keep(self, table: str, rows: pl.DataFrame) -> None:
-        self.facts.append((table, rows.group_by("visit", "entry").len("rows")))
+        self.facts.append((table, counted_pairs(rows.select("visit", "entry"))))
 
     def _count_by_patient(self, table: str | None, rows: pl.DataFrame) -> None:
         if table:

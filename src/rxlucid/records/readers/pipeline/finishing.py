@@ -20,6 +20,7 @@ from rxlucid.records.readers.pipeline.ledger import (
     UnmappedDrug,
     because,
 )
+from rxlucid.records.readers.pipeline.pairs import counted_pairs
 from rxlucid.records.readers.pipeline.timeline import Types
 
 PAPER_DIAGNOSES = 2000
@@ -147,14 +148,11 @@ def _cohort(
     vocabulary = codes.drop_nulls("source").select("source", "code").unique().sort("source", "code")
     words = codes.join(vocabulary.with_row_index("word"), ["source", "code"]).select("entry", "word")
     pairs = pairs.with_columns(_renumbered(pairs["visit"], visits["visit"], len(keep_visit)))
-    # One number a fact sorts, and finds repeats, several times faster than two columns.
-    packed = pl.col("visit").cast(pl.UInt64) * max(1, len(vocabulary)) + pl.col("word")
-    numbers = pairs.lazy().drop_nulls().join(words.lazy(), "entry").select(packed).collect()["visit"].sort()
-    visit, word = np.divmod(numbers.unique(maintain_order=True).to_numpy(), max(1, len(vocabulary)))
-    events = vocabulary.cast({"code": pl.Categorical})[word].with_columns(
-        visit=pl.Series(visit, dtype=pl.UInt32)
+    pairs = counted_pairs(
+        pairs.lazy().drop_nulls().join(words.lazy(), "entry").select("visit", "word").collect()
     )
-    used = vocabulary.filter(np.bincount(word.astype(np.int64), minlength=len(vocabulary)) > 0)
+    events = vocabulary.cast({"code": pl.Categorical})[pairs["word"]].with_columns(pairs["visit"])
+    used = vocabulary[pairs["word"].unique()]
     names = (
         codes.join(used, ["source", "code"], "semi").drop_nulls("name").group_by("code").agg(pl.min("name"))
     )

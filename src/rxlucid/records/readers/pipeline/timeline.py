@@ -4,8 +4,9 @@ from datetime import timedelta
 
 import polars as pl
 
+from rxlucid.core.frames import runs
 from rxlucid.records.readers.patients import MAX_AGE
-from rxlucid.records.readers.pipeline.ledger import Reason, because
+from rxlucid.records.readers.pipeline.ledger import NO_REASON, Reason, because
 from rxlucid.records.readers.pipeline.options import Period
 
 Types = dict[str, pl.DataType | type[pl.DataType]]
@@ -42,8 +43,7 @@ class Timeline:
         self._by_start: pl.DataFrame | None = None
 
     def with_patient(self, rows: pl.DataFrame) -> pl.DataFrame:
-        numbers = self.patients.select("patient_id", "patient")
-        rows = rows.join(numbers, "patient_id", "left", maintain_order="left")
+        rows = rows.with_columns(_looked_up(rows, self.patients, ["patient_id"], "patient"))
         return rows.with_columns(because(pl.col("patient").is_null(), Reason.NO_PATIENT))
 
     def add_visits(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -60,7 +60,8 @@ class Timeline:
             parents = wholes.select("patient_id", "visit", part_of="visit_id")
             parts = rows.filter(~is_whole).join(parents, ["patient_id", "part_of"], "left")
             rows = pl.concat([wholes, parts], how="diagonal")
-        self._numbers = pl.concat([self._numbers, rows.select(*_IDS, "visit").drop_nulls()])
+        fresh = rows.select(*_IDS, "visit").drop_nulls().join(self._numbers, _IDS, "anti")
+        self._numbers = pl.concat([self._numbers, fresh])
         return rows
 
     def place(self, rows: pl.DataFrame, *, lead: timedelta, open_visits: bool) -> pl.DataFrame:
@@ -68,15 +69,20 @@ class Timeline:
 
         With `open_visits`, the other rows of a day make a visit of their own.
         """
-        rows = rows.join(self._numbers, _IDS, "left")
+        rows = rows.with_columns(_looked_up(rows, self._numbers, _IDS, "visit"))
         if not rows["visit"].has_nulls():
             return rows
-        loose = self._by_time(self.with_patient(rows.filter(pl.col("visit").is_null()).drop("visit")), lead)
-        if open_visits and self._open_visits(loose.filter(pl.col("visit").is_null())):
-            loose = self._by_time(loose.drop("visit"), lead)
-        loose = loose.with_columns(because(pl.col("time").is_null(), Reason.NO_DATE))
-        loose = loose.with_columns(because(pl.col("visit").is_null(), Reason.NO_VISIT))
-        return pl.concat([rows.drop_nulls("visit"), loose.select(rows.columns)])
+        loose = rows.filter(pl.col("visit").is_null())
+        keys = [key for key in ("patient_id", "time", "age") if key in rows]
+        firsts, run = runs(loose.select(keys), *keys)
+        firsts = self._by_time(self.with_patient(firsts.with_columns(drop=NO_REASON)), lead)
+        if open_visits and self._open_visits(firsts.filter(pl.col("visit").is_null())):
+            firsts = self._by_time(firsts, lead)
+        firsts = firsts.with_columns(because(pl.col("time").is_null(), Reason.NO_DATE))
+        firsts = firsts.with_columns(because(pl.col("visit").is_null(), Reason.NO_VISIT))
+        found = firsts.select("visit", "drop")[run]
+        loose = loose.with_columns(found["visit"], pl.col("drop").fill_null(found["drop"]))
+        return pl.concat([rows.drop_nulls("visit"), loose])
 
     def ages(self) -> pl.Series:
         """Completed years at each visit, null where no age is known or it is not a possible one."""
@@ -105,22 +111,37 @@ class Timeline:
 
     def _by_time(self, rows: pl.DataFrame, lead: timedelta) -> pl.DataFrame:
         if self._by_start is None:
-            visits = self.visits.with_row_index("visit").drop_nulls("start").sort("start", "visit")
+            start = pl.col("start")
+            visits = self.visits.with_row_index("visit").drop_nulls("start")
+            visits = visits.select(
+                "visit",
+                start=_moment(start),
+                end=_moment(pl.col("end")),
+                day=_moment(start.dt.truncate("1d")),
+            )
             # A long stay may still be under way after a shorter visit inside it has ended.
-            reach = pl.col("end").cum_max().over("patient")
-            longest = pl.when(pl.col("end") == pl.col("reach")).then("visit").forward_fill().over("patient")
-            self._by_start = visits.with_columns(reach=reach).with_columns(longest=longest)
-        earlier = self._by_start.select("patient", "reach", "longest", time="start", last="visit", ends="end")
-        later = self._by_start.select("patient", time="start", next="visit", begins="start")
-        time = pl.col("time")
+            visits = visits.sort("start", maintain_order=True).with_columns(reach=pl.col("end").cum_max())
+            longest = pl.when(pl.col("end") == pl.col("reach")).then("visit").forward_fill()
+            self._by_start = visits.with_columns(longest=longest)
+        time = _moment(pl.col("time"))
+        begun = self._by_start["start"].search_sorted(rows.select(time).to_series(), side="right")
+        nothing = self._by_start.clear(1)
+        last = pl.concat([nothing, self._by_start]).select("visit", "end", "reach", "longest")[begun]
+        following = pl.concat([self._by_start, nothing]).select("visit", "day")[begun]
         visit = (
-            pl.when(time <= pl.col("ends")).then("last")
-            .when(time <= pl.col("reach")).then("longest")
-            .when(time >= pl.col("begins").dt.truncate("1d") - lead).then("next")
+            pl.when(time <= last["end"]).then(last["visit"])
+            .when(time <= last["reach"]).then(last["longest"])
+            .when(_moment(pl.col("time") + lead) >= following["day"]).then(following["visit"])
         )  # fmt: skip
-        return (
-            rows.sort("time")
-            .join_asof(earlier, on="time", by="patient", check_sortedness=False)
-            .join_asof(later, on="time", by="patient", strategy="forward", check_sortedness=False)
-            .select(*rows.columns, visit=visit)
-        )
+        return rows.with_columns(visit=visit)
+
+
+def _moment(time: pl.Expr) -> pl.Expr:
+    """Patients' times end to end on one axis, so that one search finds both the patient and the time."""
+    return pl.col("patient").cast(pl.Int128) * 2**64 + time.dt.epoch("us")
+
+
+def _looked_up(rows: pl.DataFrame, table: pl.DataFrame, keys: list[str], column: str) -> pl.Series:
+    """For each row, the column of a table that has each key once."""
+    firsts, run = runs(rows.select(keys), *keys)
+    return firsts.join(table.select(*keys, column), keys, "left", maintain_order="left")[column].gather(run)

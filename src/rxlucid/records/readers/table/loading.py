@@ -5,7 +5,7 @@ from datetime import datetime
 
 import polars as pl
 
-from rxlucid.core.frames import TextTable
+from rxlucid.core.frames import TextTable, distinct_values, runs
 from rxlucid.records.readers.patients import MAX_AGE
 from rxlucid.records.readers.pipeline.ledger import REASON_TYPE, Reason
 from rxlucid.records.readers.pipeline.options import Options, Period
@@ -34,6 +34,7 @@ _SHORT_YEAR = r"^(\d\d?[-/.]\w+[-/.])(\d\d)( |$)"
 # ="007" and '007 are how people keep a spreadsheet from dropping the zeros.
 _PLAIN = pl.first().str.normalize("NFKC").str.strip_chars().str.replace(r"""^="(.*)"$|^'(\d[^']*)$""", "$1$2")
 _PLACE = ("visit", "date", "year", "month", "day")
+_WHEN = ("year", "month", "day", "date", "clock", "end", "birth", "age")
 _FOOTER_ROWS = 3
 _LEAST_SHARE_BLANK = 0.05  # Fewer rows without a patient are strays, and not the table's layout.
 _IN_A_YEAR = {"": 1, "y": 1, "m": 12, "w": 52, "d": 365}
@@ -79,16 +80,23 @@ def load(layout: Layout, options: Options) -> Sheet:
         cells.append(_by_distinct(rows[key], _PLAIN.replace(nulls, None)))
     rows = with_defaults(rows.with_columns(cells), **dict.fromkeys(_ROLES, pl.String))
     rows = rows.with_columns(reasons_of(rows["status"]))
-    is_dressing = rows.select(_is_dressing(layout)).to_series()
+    is_dressing = _is_dressing(layout, rows)
     if is_dressing.any():
         rows = rows.with_columns(pl.when(~is_dressing).then(pl.col(layout.wanted())))
         rows = rows.with_columns(
             drop=pl.when(is_dressing).then(pl.lit(Reason.NOT_USED.value, REASON_TYPE)).otherwise("drop")
         )
     rows = _filled_down(layout, rows, options.fill_down)
-    rows = rows.with_columns(
-        table.ids(rows, key) for key in ("patient", "visit", "year", "month", "day", "date", "birth")
-    )
+    rows = rows.with_columns(table.ids(rows, key) for key in ("patient", "visit"))
+    firsts, run = runs(rows.select("line", *_WHEN), *_WHEN)
+    times, precision = _times_and_ages(layout, firsts, options)
+    rows = rows.drop(_WHEN).hstack(times[run]).rename({"patient": "patient_id", "visit": "visit_id"})
+    return Sheet(layout, rows, precision)
+
+
+def _times_and_ages(layout: Layout, rows: pl.DataFrame, options: Options) -> tuple[pl.DataFrame, Period]:
+    table = layout.table
+    rows = rows.with_columns(table.ids(rows, key) for key in ("year", "month", "day", "date", "birth"))
     rows, precision = _with_date(layout, rows, options)
     short = rows["date"].str.contains(_SHORT_YEAR).index_of(True)
     if short is not None:
@@ -97,23 +105,22 @@ def load(layout: Layout, options: Options) -> Sheet:
     times = [table.times(rows, key, options.date_order) for key in ("date", "end", "birth")]
     no_date = pl.Series(spellings("cell")["no date"]).str.to_date().implode()
     times = [time.set(time.dt.date().is_in(no_date), None) for time in times]
-    rows = rows.with_columns(*times, _ages(table, rows)).rename(
-        {"patient": "patient_id", "visit": "visit_id", "date": "time"}
-    )
-    return Sheet(layout, rows.drop("year", "month", "day"), precision)
+    return pl.DataFrame([*times, _ages(table, rows)]).rename({"date": "time"}), precision
 
 
-def _is_dressing(layout: Layout) -> pl.Expr:
+def _is_dressing(layout: Layout, rows: pl.DataFrame) -> pl.Series:
     """A row of totals, a rule, the header again on a new page, or a footer such as `(12 rows affected)`."""
     wanted = layout.wanted()
     key = "patient" if "patient" in wanted else "visit"
     first, others = pl.col(key), [name for name in wanted if name != key]
     is_rule = first.str.contains(r"^[-=_]{2,}$")
     is_total = first.str.to_lowercase().str.strip_chars(" :").is_in(spellings("totals row")["total"])
-    is_last = pl.int_range(pl.len()) + _FOOTER_ROWS >= pl.len()
+    firsts, run = runs(rows.select(key), key)
+    is_no_id = firsts.select(is_rule | is_total | (first == layout.columns[wanted[key]])).to_series()
     is_alone = pl.all_horizontal(pl.col(others).is_null()) if others else pl.lit(False)
-    is_footer = is_last & is_alone & first.str.contains(r"\S+ \S+ \S")
-    return (is_rule | is_total | is_footer | (first == layout.columns[wanted[key]])).fill_null(False)
+    is_footer = rows.tail(_FOOTER_ROWS).select(is_alone & first.str.contains(r"\S+ \S+ \S")).to_series()
+    above = pl.repeat(False, len(rows) - len(is_footer), eager=True)
+    return (is_no_id.gather(run) | above.append(is_footer)).fill_null(False)
 
 
 def _filled_down(layout: Layout, rows: pl.DataFrame, wanted: bool | None) -> pl.DataFrame:
@@ -160,7 +167,7 @@ def _with_date(layout: Layout, rows: pl.DataFrame, options: Options) -> tuple[pl
         rows = rows.with_columns(
             _by_distinct(rows[key], _with_century(pl.first())) for key in ("date", "end")
         )
-    dates = rows["date"].drop_nulls().unique()
+    dates = distinct_values(rows["date"])
     precision: Period = "day"
     if len(dates) and dates.str.contains(r"^\d{4}$").all():
         precision = "year"
@@ -184,7 +191,7 @@ def _with_century(date: pl.Expr) -> pl.Expr:
 
 
 def _by_distinct(texts: pl.Series, change: pl.Expr) -> pl.Series:
-    distinct = texts.drop_nulls().unique()
+    distinct = distinct_values(texts)
     changed = distinct.to_frame().select(change).to_series()
     return texts if changed.equals(distinct) else texts.replace(distinct, changed)
 

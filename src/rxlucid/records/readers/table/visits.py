@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from rxlucid.core.frames import distinct_values, runs
 from rxlucid.records.readers.pipeline.builder import Builder
 from rxlucid.records.readers.pipeline.terms import meanings_of
 from rxlucid.records.readers.table.layout import TIME_ROLES
@@ -25,7 +26,7 @@ def add_people(sheets: list[Sheet], builder: Builder) -> None:
         )
         for sheet in sheets
     ]
-    people = pl.concat(about).drop_nulls("patient_id")
+    people = pl.concat(runs(rows, *rows.columns)[0] for rows in about).drop_nulls("patient_id")
     sexes = people["sex"].drop_nulls().unique().sort()
     odd = sexes.filter(meanings_of("sex", sexes).is_null())
     if len(odd):
@@ -45,7 +46,7 @@ def _spell_alike(sheets: list[Sheet], key: str, builder: Builder) -> None:
     if len(sheets) < 2:
         return
     plain = pl.col(key).str.to_uppercase().str.strip_chars_start("0")
-    ids = [sheet.rows.select(key).drop_nulls().unique().with_columns(plain=plain) for sheet in sheets]
+    ids = [distinct_values(sheet.rows[key]).to_frame().with_columns(plain=plain) for sheet in sheets]
     spellings = pl.concat(ids).unique().filter(pl.col("plain").is_duplicated())
     if spellings.is_empty() or any(one["plain"].is_duplicated().any() for one in ids):
         return
@@ -119,7 +120,7 @@ def _visits(sheets: list[Sheet]) -> pl.DataFrame:
 
 
 def _check_ids_meet(sheets: list[Sheet], builder: Builder) -> None:
-    ids = [sheet.rows["patient_id"].drop_nulls().unique() for sheet in sheets]
+    ids = [distinct_values(sheet.rows["patient_id"]) for sheet in sheets]
     for place, sheet in enumerate(sheets if len(sheets) > 1 else ()):
         others = pl.concat(ids[:place] + ids[place + 1 :])
         if len(ids[place]) and len(others) and not ids[place].is_in(others.implode()).any():
