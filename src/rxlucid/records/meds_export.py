@@ -56,10 +56,10 @@ def write_meds(cohort: Cohort, folder: PathLike) -> None:
         raise InputError("holds something else", file=folder, fix="Name a new or empty folder.")
     subjects = _subjects(cohort)
     codes = _codes(cohort)
-    events = _events(cohort, subjects, codes)
-    used = (
-        events.select("code").unique().join(codes.select(*_CODE).unique("code"), "code", "left").sort("code")
-    )
+    occasions = _occasions(cohort, subjects)
+    events = _events(cohort, subjects, occasions, codes)
+    used = events.select(pl.col("code").unique().cast(pl.String))
+    used = used.join(codes.select(*_CODE).unique("code"), "code", "left").sort("code")
     about = {
         "dataset_name": Path(cohort.origin or "cohort").name,
         "etl_name": OWN_ETL,
@@ -74,15 +74,18 @@ def write_meds(cohort: Cohort, folder: PathLike) -> None:
         _write(used, "codes", scratch / "metadata" / "codes.parquet")
         splits = subjects.select("subject_id", "split")
         _write(splits, "subject_splits", scratch / "metadata" / "subject_splits.parquet")
-        shards = subjects.select(
-            "subject_id", "split", shard=pl.int_range(pl.len()).over("split") // SUBJECTS_A_FILE
-        )
-        sharded = events.join(shards, "subject_id", maintain_order="left")
-        for (split, shard), rows in sharded.partition_by(
-            "split", "shard", as_dict=True, include_key=False
-        ).items():
-            (scratch / "data" / split).mkdir(parents=True, exist_ok=True)
-            _write(rows, "data", scratch / "data" / split / f"{shard}.parquet")
+        shards = occasions.with_row_index().group_by("split", "shard").agg(pl.min("index"), pl.len())
+        for split, shard, first, count in shards.iter_rows():
+            start, stop = events["occasion"].search_sorted(pl.Series([first, first + count]), side="left")
+            rows = events[start:stop]
+            rows = rows.hstack(occasions.select("subject_id", "time", "visit_id")[rows["occasion"]])
+            if len(rows):
+                (scratch / "data" / split).mkdir(parents=True, exist_ok=True)
+                _write(
+                    rows.select(_EVENT.names()).cast(_EVENT),
+                    "data",
+                    scratch / "data" / split / f"{shard}.parquet",
+                )
 
 
 def _write(rows: pl.DataFrame, table: str, path: Path) -> None:
@@ -107,11 +110,16 @@ def _subjects(cohort: Cohort) -> pl.DataFrame:
         subject_id=numbers if are_integers else pl.int_range(1, len(ids) + 1),
         own_id=pl.lit(None, pl.String) if are_integers else "patient_id",
         split=pl.Series(SPLIT_NAMES).gather(split_four_one_one(cohort)),
-    )
+    ).with_columns(shard=pl.int_range(pl.len()).over("split") // SUBJECTS_A_FILE)
 
 
 def _codes(cohort: Cohort) -> pl.DataFrame:
-    spelled = cohort.events.select("source", spelled=pl.col("code").cast(pl.String)).unique()
+    spelled = (
+        cohort.events.group_by("source")
+        .agg(spelled=pl.col("code").unique())
+        .explode("spelled")
+        .cast({"spelled": pl.String})
+    )
     usual_icd = usual_icd_version(spelled.filter(source=Source.DIAGNOSIS.value)["spelled"])
     parsed = [parse_code(text, Source(source), usual_icd) for source, text in spelled.iter_rows()]
     rows = []
@@ -139,34 +147,50 @@ def _spelling(code: Code, text: str) -> tuple[str, str | None]:
     return "//".join(filter(None, (prefix, system.upper(), value, result.upper()))), parent
 
 
-def _events(cohort: Cohort, subjects: pl.DataFrame, codes: pl.DataFrame) -> pl.DataFrame:
+def _occasions(cohort: Cohort, subjects: pl.DataFrame) -> pl.DataFrame:
+    """In the order of the files: each subject with no time, for what always holds, and then their visits."""
     # MEDS orders by time alone, so an undated visit is given the time of the one before it.
-    date = pl.col("date")
-    visits = cohort.visits.with_row_index("visit_id").with_columns(
-        subject_id=subjects["subject_id"].gather(cohort.visits["patient"])
-    )
     counted = pl.lit(_UNDATED_FROM) + pl.duration(days=pl.int_range(pl.len()).over("patient"))
-    visits = visits.with_columns(time=date.forward_fill().over("patient").fill_null(counted))
-    place = ["subject_id", "time", "visit_id"]
-    facts = cohort.events.select("source", visit_id="visit", spelled=pl.col("code").cast(pl.String))
+    visits = cohort.visits.with_row_index("visit_id").with_columns(
+        time=pl.col("date").forward_fill().over("patient").fill_null(counted)
+    )
+    people = subjects.with_row_index("patient").select("patient", "split", "shard", "subject_id")
+    people = people.sort("split", "shard", "subject_id").with_row_index("place")
+    rows = pl.concat([people, people.join(visits, "patient", maintain_order="right")], how="diagonal")
+    return rows.sort("place", "time", "visit_id")
+
+
+def _events(
+    cohort: Cohort, subjects: pl.DataFrame, occasions: pl.DataFrame, codes: pl.DataFrame
+) -> pl.DataFrame:
+    """In the order of the files, each with the number of its `occasion`."""
+    numbered = occasions.with_row_index("occasion")
+    timeless = numbered.filter(pl.col("visit_id").is_null()).sort("patient")
+    subjects = subjects.with_columns(timeless["occasion"])
+    visits = numbered.drop_nulls("visit_id").sort("visit_id")
     parts = [
-        subjects.drop_nulls("own_id").select("subject_id", code=pl.lit("PATIENT_ID"), text_value="own_id"),
+        subjects.drop_nulls("own_id").select("occasion", code=pl.lit("PATIENT_ID"), text_value="own_id"),
         subjects.select(
-            "subject_id", code="GENDER//" + pl.col("sex").cast(pl.String).str.head(1).str.to_uppercase()
+            "occasion", code="GENDER//" + pl.col("sex").cast(pl.String).str.head(1).str.to_uppercase()
         ),
         *(
             subjects.drop_nulls(key)
             .explode(key, empty_as_null=True)
-            .select("subject_id", code=f"{prefix}//" + pl.col(key).fill_null("NONE"))
+            .select("occasion", code=f"{prefix}//" + pl.col(key).fill_null("NONE"))
             for key, prefix in (("allergies", "ALLERGY"), ("active_medications", "ACTIVE_MEDICATION"))
         ),
         visits.select(
-            *place, code=pl.when(date.is_null()).then(pl.lit("VISIT//UNDATED")).otherwise(pl.lit("VISIT"))
+            "occasion",
+            code=pl.when(pl.col("date").is_null()).then(pl.lit("VISIT//UNDATED")).otherwise(pl.lit("VISIT")),
         ),
-        visits.drop_nulls("age").select(*place, code=pl.lit("AGE"), numeric_value="age"),
-        facts.join(codes, ["source", "spelled"], maintain_order="left")
-        .join(visits, "visit_id", maintain_order="left")
-        .select(*place, "code"),
+        visits.drop_nulls("age").select("occasion", code=pl.lit("AGE"), numeric_value="age"),
+        cohort.events.rename({"code": "spelled"})
+        .join(
+            codes.select("source", pl.col("spelled", "code").cast(pl.Categorical)),
+            ["source", "spelled"],
+            maintain_order="left",
+        )
+        .select("code", occasion=pl.lit(visits["occasion"]).gather("visit")),
     ]
-    events = pl.concat([_EVENT.to_frame(), *parts], how="diagonal_relaxed").cast(_EVENT).drop_nulls("code")
-    return events.sort(place, maintain_order=True)
+    events = pl.concat((part.cast({"code": pl.Categorical}) for part in parts), how="diagonal")
+    return events.drop_nulls("code").sort("occasion", maintain_order=True)

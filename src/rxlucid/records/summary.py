@@ -79,7 +79,6 @@ def describe_cohort(cohort: Cohort, top: int, imported: ImportSummary | None = N
     visit_counts = np.diff(cohort.visit_offsets)
     dates = cohort.visits["date"].drop_nulls().dt.date()
     decades = np.bincount((cohort.visits["age"].drop_nulls() // 10).cast(pl.Int64).to_numpy())
-    events = cohort.events.unique()
     return Description(
         patients=len(cohort),
         visits=len(cohort.visits),
@@ -94,7 +93,7 @@ def describe_cohort(cohort: Cohort, top: int, imported: ImportSummary | None = N
         active_medications_known=cohort.patients["active_medications"].count(),
         simulated=cohort.is_simulated,
         lists={
-            key: _figures(cohort, events.filter(source=source.value), source, top)
+            key: _figures(cohort, cohort.events.filter(source=source.value), source, top)
             for source, key in VISIT_LISTS.items()
         },
         visits_per_patient=_histogram(visit_counts),
@@ -104,6 +103,8 @@ def describe_cohort(cohort: Cohort, top: int, imported: ImportSummary | None = N
 
 
 def _figures(cohort: Cohort, events: pl.DataFrame, source: Source, top: int) -> ListFigures:
+    packed = pl.col("visit").cast(pl.UInt64) * 2**32 + pl.col("code").to_physical()
+    events = events.filter(packed.is_first_distinct())  # Several times faster than by two columns.
     sizes = np.bincount(events["visit"].to_numpy(), minlength=len(cohort.visits))
     counts = (
         events.group_by("code").len().cast({"code": pl.String}).sort("len", "code", descending=[True, False])
