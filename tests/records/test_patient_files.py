@@ -125,6 +125,10 @@ def test_frames_are_read_like_records():
         ('{"patient_id": "q", "visits": [{"diagnosis": ["I10"]}]}', "Did you mean 'diagnoses'"),
         ('{"patient_id": "q", "allergy": ["PCN"], "visits": []}', "Did you mean 'allergies'"),
         ('{"patient_id": "q", "visits": [{"allergies": ["PCN"]}]}', "belongs beside 'visits'"),
+        ('{"patient_id": "q", "Home Meds": ["warfarin"], "visits": []}', "mean 'active_medications'"),
+        ('{"patient_id": "q", "intolerances": "codeine", "visits": []}', "mean 'allergies'"),
+        ('{"patient_id": "q", "visits": [{"rx": ["warfarin"]}]}', "mean 'medications'"),
+        ('{"patient_id": "q", "visits": [{"current_meds": ["warfarin"]}]}', "belongs beside 'visits'"),
         ('{"patient_id": "q", "visits": [{"age": true}]}', r"visits\[0\].age is true"),
         ('{"patient_id": "q", "visits": [{"age": "old"}]}', "age is 'old'"),
         ('{"patient_id": "q", "visits": [{"age": -1}]}', "age is"),
@@ -143,6 +147,13 @@ def test_frames_are_read_like_records():
 def test_bad_input_names_file_line_and_cause(tmp_path, line, message):
     with pytest.raises(InputError, match=rf"patients.jsonl, line 5: .*{message}"):
         read_text(tmp_path, "\n".join([*LINES, "", line]))
+
+
+def test_another_name_for_a_list_is_passed_over_where_it_is_empty_or_the_list_is_there():
+    visits = [{"diagnoses": ["I10"], "conditions": ["hypertension"], "drugs": []}]
+    with pytest.warns(UserWarning, match="'conditions', 'drugs', 'problems'"):
+        cohort = read_cohort({"patient_id": "p", "problems": ["gout"], "visits": visits})
+    assert cohort.events["code"].to_list() == ["I10"]
 
 
 def test_an_error_in_a_json_array_names_its_line(tmp_path):

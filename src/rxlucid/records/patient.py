@@ -1,6 +1,7 @@
 """One patient's record, as users write it."""
 
 from difflib import get_close_matches
+from functools import lru_cache
 from typing import Annotated, Any, Required
 
 import orjson
@@ -11,6 +12,8 @@ from typing_extensions import TypedDict
 from rxlucid.core.errors import InputError
 from rxlucid.core.tables import column_key
 from rxlucid.drugs.alerts import MOST_DRUGS
+from rxlucid.records.codes import VISIT_LISTS
+from rxlucid.records.readers.pipeline.terms import meaning_of
 
 MAX_VISITS = 10_000
 MAX_LIST_LENGTH = 10_000
@@ -50,6 +53,17 @@ class Patient(TypedDict, total=False):
 
 
 _PATIENT = TypeAdapter(Patient)
+_REMEMBERED_KEY_LENGTH = 5_000
+_LIST_KEYS = {*VISIT_LISTS.values(), "visits", "codenames"}
+# By the meanings that the headings of a table can have.
+_LISTS = {
+    "active": "active_medications",
+    "allergy": "allergies",
+    "diagnosis": "diagnoses",
+    "diagnosis_code": "diagnoses",
+    "drug": "medications",
+    "drug_code": "medications",
+}
 
 
 def parse_patient(text: str | bytes, ignored_keys: set[str]) -> Patient:
@@ -57,7 +71,7 @@ def parse_patient(text: str | bytes, ignored_keys: set[str]) -> Patient:
     try:
         return _PATIENT.validate_json(text)
     except ValidationError as error:
-        problems = error.errors()
+        problems = error.errors(include_url=False)
         if all(problem["type"] != "extra_forbidden" for problem in problems):
             raise _explained(problems[0]) from None
         record = _with_known_keys(from_json(text), Patient, ignored_keys)
@@ -72,26 +86,48 @@ def parse_patient(text: str | bytes, ignored_keys: set[str]) -> Patient:
 def _with_known_keys(record: Any, shape: type, ignored_keys: set[str]) -> Any:
     if not isinstance(record, dict):
         return record
+    # The records of a file have the same few keys, so what they mean is worked out once.
+    read = _read_keys if sum(map(len, record)) < _REMEMBERED_KEY_LENGTH else _read_keys.__wrapped__
+    key_of, unused = read(shape, *record)
+    for key, mistake in unused.items():
+        if mistake and record[key] and isinstance(record[key], list | str):
+            raise InputError(mistake.cause, fix=mistake.fix)
+    ignored_keys.update(unused)
+    return {name: record[key] for name, key in key_of.items()}
+
+
+@lru_cache(maxsize=256)
+def _read_keys(shape: type, *keys: str) -> tuple[dict[str, str], dict[str, InputError | None]]:
+    """The key that stands for each field; and each other key, with its mistake should it hold anything."""
     known = {column_key(name): name for name in shape.__annotations__}
-    absent = known.keys() - map(column_key, record)
-    kept = {}
-    for key, value in record.items():
-        plain = column_key(key)
+    absent = known.keys() - map(column_key, keys)
+    home = "in a visit" if shape is Patient else "beside 'visits'"
+    key_of: dict[str, str] = {}
+    unused: dict[str, InputError | None] = {}
+    for key in keys:
+        plain, meant = column_key(key), _LISTS.get(meaning_of("column", key) or "")
         if plain in known:
-            if known[plain] in kept:
+            if key_of.setdefault(known[plain], key) != key:
                 raise InputError(f"{known[plain]!r} is given twice", fix="Keep one.")
-            kept[known[plain]] = value
         elif near := get_close_matches(plain, [name for name in absent if name[0] == plain[:1]], 1, 0.75):
-            # Dropping "diagnosis" or "allergy" would give an answer that looks sound and is not.
-            raise InputError(f"{key!r} is not a known key", fix=f"Did you mean {known[near[0]]!r}?")
-        elif plain in map(column_key, [*Patient.__annotations__, *Visit.__annotations__]) and (
-            isinstance(value, list) or plain == "age"
-        ):
-            home = "in a visit" if shape is Patient else "beside 'visits'"
-            raise InputError(f"{key!r} is in the wrong place", fix=f"It belongs {home}.")
+            # Dropping "diagnosis" or "home_meds" would give an answer that looks sound and is not.
+            raise _misnamed(key, known[near[0]])
+        elif plain == "age":
+            raise _misplaced(key, home)
+        elif meant and meant in known.values():
+            unused[key] = _misnamed(key, meant) if column_key(meant) in absent else None
         else:
-            ignored_keys.add(key)
-    return kept
+            is_needed = plain in _LIST_KEYS or meant in ("active_medications", "allergies", "medications")
+            unused[key] = _misplaced(key, home) if is_needed else None
+    return key_of, unused
+
+
+def _misnamed(key: str, meant: str) -> InputError:
+    return InputError(f"{key!r} is not a known key", fix=f"Did you mean {meant!r}?")
+
+
+def _misplaced(key: str, home: str) -> InputError:
+    return InputError(f"{key!r} is in the wrong place", fix=f"It belongs {home}.")
 
 
 def _explained(problem: ErrorDetails) -> InputError:
