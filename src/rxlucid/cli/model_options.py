@@ -44,7 +44,7 @@ def _status(progress: "Progress") -> str:
     status = f"epoch {progress.epochs + 1} of at most {progress.max_epochs}"
     if progress.best_error is None:
         return status
-    return f"{status}, best validation error {progress.best_error:.4f} in epoch {progress.best_epoch}"
+    return f"{status}, lowest validation loss {progress.best_error:.4f} in epoch {progress.best_epoch}"
 
 
 @contextmanager

@@ -7,6 +7,7 @@ docs/models.md has the equations.
 """
 
 from collections.abc import Iterator
+from typing import Self
 
 import numpy as np
 import torch
@@ -17,6 +18,7 @@ from torch.nn.functional import embedding_bag, silu
 from rxlucid.core.ragged import Ints
 from rxlucid.learning.loop import Schedule
 from rxlucid.learning.on_demand import Batches, OnDemand
+from rxlucid.learning.ranks import own_share
 from rxlucid.recommend.coded import CodedCohort
 from rxlucid.recommend.models.associations import Associations, count_associations
 from rxlucid.recommend.models.base import Explainable, Explainer, Network, Settings
@@ -50,6 +52,11 @@ class LucidSettings(Settings):
     attention_width: PositiveInt = 16
     dropout: float = Field(default=0.5, ge=0, lt=1)
     weight_decay: float = 0.3
+
+    def fitted_to(self, patients: int) -> Self:
+        """Each rank takes a whole batch: with less, it would spend its time waiting for the others."""
+        for_all = self.model_copy(update={"batch_size": self.batch_size * own_share().count})
+        return Settings.fitted_to(for_all, patients)
 
 
 class Lucid(Network[LucidSettings, LucidBatch], Explainable):
