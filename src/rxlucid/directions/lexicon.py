@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+from string import ascii_letters
 from typing import Any, NamedTuple
 
 from rxlucid.core.knowledge import listed, read_rows
@@ -12,12 +13,14 @@ from rxlucid.core.units import unit_table
 DATA = Path(__file__).with_name("data")
 LOCALES = ("us", "uk")
 
+# None means anything in a regular expression, and the first 180 take one byte, which is quicker to match.
+_ALPHABET = ascii_letters + "".join(map(chr, range(0x80, 0x200)))
 _codes: dict[str, str] = {}
 
 
 def code_of(kind: str) -> str:
     """One character a kind of term, so that the grammar can be matched by regular expressions."""
-    return _codes.get(kind) or _codes.setdefault(kind, chr(0x100 + len(_codes)))
+    return _codes.get(kind) or _codes.setdefault(kind, _ALPHABET[len(_codes)])
 
 
 class Term:

@@ -8,9 +8,10 @@ import re
 from collections.abc import Callable
 from enum import StrEnum
 from functools import cache, cached_property, lru_cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from rxlucid.directions.dosage import Cause
+from rxlucid.directions.grammar.openings import Part, State, outline, state_of
 from rxlucid.directions.lexicon import Terms, code_of
 
 
@@ -88,6 +89,7 @@ Reader = Callable[[Terms], Meaning | list[Meaning]]
 _PIECE = re.compile(r"<\w+>|[A-Za-z_]+|\(\?<?[!=]|\{\d+,\d+\}\+?|\S")
 R = TypeVar("R", bound=Reader)
 _macros: dict[str, list[str]] = {}
+_outlines: dict[str, Part] = {}
 RULES: list["Rule"] = []
 FALLBACKS: list["Rule"] = []
 
@@ -98,79 +100,26 @@ def _pieces(pattern: str) -> list[str]:
     ]
 
 
+def _outline(pattern: str) -> Part:
+    return outline(iter(_PIECE.findall(pattern)), _outlines)
+
+
 def define(name: str, pattern: str) -> None:
     """Name a pattern, for use in others as `<name>`."""
     _macros[f"<{name}>"] = ["(", *_pieces(pattern), ")"]
+    _outlines[f"<{name}>"] = _outline(pattern)
 
 
 def _is_kind(piece: str) -> bool:
     return piece[0].isalpha()
 
 
-class _Opening(NamedTuple):
-    """How a pattern's matches can begin, so that most rules need not be tried."""
-
-    first: frozenset[str] = frozenset()
-    second: frozenset[str] = frozenset()
-    can_be_empty: bool = False
-    can_be_one_term: bool = False
-
-    def __or__(self, other: "_Opening") -> "_Opening":
-        return _Opening(*(mine | theirs for mine, theirs in zip(self, other, strict=True)))  # type: ignore[operator]
-
-    def then(self, other: "_Opening") -> "_Opening":
-        empty, one = self.can_be_empty, self.can_be_one_term
-        return _Opening(
-            self.first | other.first if empty else self.first,
-            self.second.union(other.first if one else (), other.second if empty else ()),
-            empty and other.can_be_empty,
-            (one and other.can_be_empty) or (empty and other.can_be_one_term),
-        )
-
-
-_NOTHING = _Opening(can_be_empty=True)
-
-
-@cache
-def _opening(pieces: tuple[str, ...]) -> _Opening:
-    """Named patterns are cached too, and a branch is read only until its first two terms are known."""
-    branches, branch, position = _Opening(), _NOTHING, 0
-    while position < len(pieces):
-        piece, end = pieces[position], _group_end(pieces, position)
-        if piece == "|":
-            branches, branch = branches | branch, _NOTHING
-        elif (branch.can_be_empty or branch.can_be_one_term) and (piece == "(" or _is_kind(piece)):
-            item = (
-                _opening(pieces[position + 1 : end - 1])
-                if piece == "("
-                else _Opening(frozenset({code_of(piece)}), can_be_one_term=True)
-            )
-            repeat = pieces[end] if end < len(pieces) else ""
-            item = item | item.then(item) if repeat.startswith("{") else item
-            branch = branch.then(item | _NOTHING if repeat.startswith(("?", "{0")) else item)
-        position = end  # Anchors, repeats and look-arounds take no term.
-    return branches | branch
-
-
-def _group_end(pieces: tuple[str, ...], position: int) -> int:
-    depth = 0
-    while True:
-        depth += (pieces[position][0] == "(") - (pieces[position] == ")")
-        position += 1
-        if not depth:
-            return position
-
-
 class Rule:
     def __init__(
         self, pattern: str, read: Reader, dosed: bool | None, locale: str | None, doses: bool
     ) -> None:
-        self.pieces, self.read = _pieces(pattern), read
+        self.pieces, self.outline, self.read = _pieces(pattern), _outline(pattern), read
         self.dosed, self.locale, self.doses = dosed, locale, doses
-
-    @cached_property
-    def opening(self) -> _Opening:
-        return _opening(tuple(self.pieces))
 
     @cached_property
     def match(self) -> Callable[[str, int], re.Match[str] | None]:
@@ -188,7 +137,7 @@ def _regex(pieces: list[str]) -> str:
         elif piece == ")" and parts[start := opened.pop()] == "(?:" and following.startswith("{"):
             parts[start] = "(?>"
         parts.append(code_of(piece) if _is_kind(piece) else "(?:" if piece == "(" else piece)
-    return re.sub(r"\(\?[:>]((?:[^\x00-\xff]\|)+[^\x00-\xff])\)", _as_set, "".join(parts))
+    return re.sub(r"\(\?[:>]((?:[^|()$^.]\|)+[^|()$^.])\)", _as_set, "".join(parts))
 
 
 def _as_set(choice: re.Match[str]) -> str:
@@ -223,22 +172,14 @@ def plain(pattern: str, role: Role, value: Any = None, **options: Any) -> None:
 
 
 @cache
-def _candidates(codes: str, dosed: bool, locale: str) -> list[Rule]:
-    """The rules that can match where these two kinds, or this last one, come next."""
-    return [
-        one
-        for one in _begin_with(codes[0], dosed, locale)
-        if one.opening.can_be_one_term or codes[1:] in one.opening.second
-    ]
-
-
-@cache
-def _begin_with(code: str, dosed: bool, locale: str) -> list[Rule]:
-    return [
-        one
-        for one in RULES
-        if code in one.opening.first and one.dosed in (None, dosed) and one.locale in (None, locale)
-    ]
+def first_state(dosed: bool, locale: str) -> State:
+    return state_of(
+        frozenset(
+            (number, one.outline)
+            for number, one in enumerate(RULES)
+            if one.dosed in (None, dosed) and one.locale in (None, locale)
+        )
+    )
 
 
 Plan = list[tuple[Rule | None, int, int]]
@@ -252,12 +193,16 @@ def _plan(codes: str, locale: str) -> tuple[Plan, bool]:
     """Which rule takes which terms. It depends on their kinds alone, so many directions share one."""
     plan: Plan = []
     position, dosed, is_whole = 0, False, True
+    starts, padded = (
+        (first_state(False, locale), first_state(True, locale)),
+        codes + "  ",
+    )  # A space is no kind's code.
     while position < len(codes):
         best, end = None, position
-        for candidate in _candidates(codes[position : position + 2], dosed, locale):
-            match = candidate.match(codes, position)
+        for number in starts[dosed][padded[position]][padded[position + 1]][padded[position + 2]].numbers:
+            match = RULES[number].match(codes, position)
             if match and match.end() > end:
-                best, end = candidate, match.end()
+                best, end = RULES[number], match.end()
         if best is None:
             end, is_whole = end + 1, False
         elif best.doses:
