@@ -32,6 +32,16 @@ def test_stopped(locale, source, cause, words):
     )
 
 
+def test_directions_read_together_give_what_each_gives_alone():
+    records = [{"text": source, "locale": locale} for locale, source, *_ in READ[::5] + STOPPED[::5]]
+    for place, record in enumerate(records):
+        record |= {"typed": "1 tab daily"} if place % 3 else {}
+    odd = [5, "", "1 " * 2000, {"text": "1 bd", "locale": "fr"}, {"timing": {"code": {"text": "bid"}}}]
+    for place, record in enumerate(odd):
+        records.insert(7 * place, record)
+    assert simplify(records) == [simplify([record])[0] for record in records]
+
+
 def test_only_unread_words_get_a_suggestion():
     assert (
         simplify("1 tab po bid Xyzzy").suggestion == "Take 1 tablet by mouth 2 times a day. [Not read: Xyzzy]"

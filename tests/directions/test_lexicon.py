@@ -1,3 +1,4 @@
+import re
 from collections import Counter
 
 import pytest
@@ -28,6 +29,12 @@ def test_a_spelling_has_one_meaning(locale):
         one for row in shorthand for one in listed(row["spellings"])
     ]
     assert [spelling for spelling, count in Counter(spellings).items() if count > 1] == []
+
+
+def test_a_contradiction_has_its_cue_in_each_of_its_wordings():
+    for row in read_rows(DATA / "contradictions.tsv"):
+        wordings = re.split(r"\|(?![^(]*\))", row["pattern"])
+        assert all(row["cue"] in wording for wording in wordings), row
 
 
 def test_every_spelling_can_be_reached():

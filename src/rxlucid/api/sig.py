@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, islice
 from typing import Any
 
 from rxlucid.api.sig_engines import Model, engine_stage
 from rxlucid.core.errors import InputError
 from rxlucid.directions.dosage import Cause
-from rxlucid.directions.engine import Result, Span, read_direction, spans, stopped
+from rxlucid.directions.engine import Direction, Result, Span, read_directions, spans, stopped
 from rxlucid.directions.fhir_in import read_fhir
 from rxlucid.directions.fhir_out import to_fhir
 from rxlucid.directions.lexicon import LOCALES
@@ -31,8 +32,10 @@ __all__ = [
 
 WEIGHTS = (0.2, 500)  # In kg.
 LONGEST_DRUG = 1000
+READ_TOGETHER = 32  # With many more, what the stages make no longer fits in the CPU's caches.
 _NO_VALUE = ("none", "null", "nan", "na", "n/a", "-")
 _NOTHING_ELSE = (None,) * 5
+_NOTHING_KNOWN = Order("", locale="us")
 
 
 def simplify(
@@ -82,7 +85,9 @@ def answers(
 ) -> Iterator[tuple[Order, Result]]:
     """Each order with its result, as the engine gives it."""
     stage = engine_stage(engine, model, lambda order: _checked(order, usual))
-    return stage((order, answer(order, usual, schedule)) for order in orders)
+    rest = iter(orders)
+    batches = iter(lambda: list(islice(rest, READ_TOGETHER)), [])
+    return stage(chain.from_iterable(_answered(batch, usual, schedule) for batch in batches))
 
 
 def named_columns(
@@ -126,7 +131,8 @@ def _checked(order: Order, usual: Order) -> Order:
         raise InputError(f"the drug {drug!r:.40} is not a name")
     if not isinstance(order.typed, str | None):
         raise InputError(f"the typed label {order.typed!r:.40} is not text")
-    if str(order.quantity).lower() not in _NO_VALUE and (quantity := read_quantity(order.quantity)) is None:
+    is_given = order.quantity is not None and str(order.quantity).lower() not in _NO_VALUE
+    if is_given and (quantity := read_quantity(order.quantity)) is None:
         raise InputError(
             f"the quantity {order.quantity!r:.40} is not one clear amount",
             fix="Write it as 1500, 30 tablets or 22.5 mL.",
@@ -153,14 +159,47 @@ def defaults(
     weight: float | None = None,
 ) -> Order:
     """What holds for every order that does not say otherwise."""
-    return _checked(Order("", drug, quantity, locale, typed, weight), Order("", locale="us"))
+    return _checked(Order("", drug, quantity, locale, typed, weight), _NOTHING_KNOWN)
 
 
 def answer(order: Order, usual: Order, schedule: bool = False) -> Result:
     """The result for one order. A fault in it gives `review`, so that one bad row never stops a file."""
+    [(_, result)] = _answered([order], usual, schedule)
+    return result
+
+
+def _answered(orders: list[Order], usual: Order, schedule: bool) -> Iterator[tuple[Order, Result]]:
+    completed = [(order, _completed(order, usual)) for order in orders]
+    directions, labels = [], []
+    for order, known in completed:
+        if isinstance(known, Order):
+            if isinstance(order.text, str):
+                directions.append(
+                    Direction(order.text, known.locale, known.drug, known.quantity, known.weight)
+                )
+            if known.typed is not None:
+                labels.append(Direction(known.typed, known.locale, known.drug, None, known.weight))
+    read, typed = iter(read_directions(directions)), iter(read_directions(labels) if labels else ())
+    for order, known in completed:
+        if not isinstance(known, Order):
+            yield order, known
+            continue
+        if isinstance(order.text, str):
+            result = next(read)
+        else:
+            result = read_fhir(order.text, known.locale, known.drug, known.quantity, known.weight)
+        if schedule and result.ok:
+            result.schedule = schedule_of(result.dosage)
+        if known.typed is not None:
+            result.verification = verify(result, next(typed))
+        yield order, result
+
+
+def _completed(order: Order, usual: Order) -> Order | Result:
+    """What is known around the order's text, or the result of a row that cannot be read."""
     text = order.text
     if order.fault is None and type(text) is str and order[1:6] == _NOTHING_ELSE:
-        return _read(text, usual, schedule)
+        return usual
     source = text if isinstance(text, str) else ""
     if order.fault:
         return stopped(source, Cause.BAD_ROW, f"{order.fault[0].upper()}{order.fault[1:]}.")
@@ -170,19 +209,7 @@ def answer(order: Order, usual: Order, schedule: bool = False) -> Result:
         return stopped(source, Cause.BAD_ROW, f"{str(error)[0].upper()}{str(error)[1:].removesuffix('.')}.")
     if not isinstance(text, str | list | Mapping):
         return stopped(str(text), Cause.BAD_ROW, "The direction is not text.")
-    return _read(text, known, schedule)
-
-
-def _read(text: Any, known: Order, schedule: bool) -> Result:
-    read = read_direction if isinstance(text, str) else read_fhir
-    result = read(text, known.locale, known.drug, known.quantity, known.weight)
-    if schedule and result.ok:
-        result.schedule = schedule_of(result.dosage)
-    if known.typed is not None:
-        result.verification = verify(
-            result, read_direction(known.typed, known.locale, known.drug, None, known.weight)
-        )
-    return result
+    return known
 
 
 def as_fhir(result: Result) -> list[dict[str, Any]]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from rxlucid.core.units import convert
 from rxlucid.directions.dosage import DAYS_IN, ONE, Amount, Dosage, Frequency, Range, Step
@@ -24,11 +25,12 @@ class Difference:
 
 def _plain(texts: Iterable[str | None]) -> list[str]:
     """Wording without what does not change its meaning: order, articles, plurals and letter case."""
-    return sorted(
-        " ".join(word.removesuffix("s") for word in _ARTICLES.sub(" ", text.lower()).split())
-        for text in texts
-        if text
-    )
+    return sorted([_plain_text(text) for text in texts if text])
+
+
+@lru_cache(maxsize=4096)
+def _plain_text(text: str) -> str:
+    return " ".join([word.removesuffix("s") for word in _ARTICLES.sub(" ", text.lower()).split()])
 
 
 def _amount(amount: Amount | None) -> object:
@@ -141,27 +143,26 @@ def _in_order(dosage: Dosage) -> list[Step]:
     return sorted(dosage.steps, key=lambda step: (step.sequence, step.weekdays, step.slots, step.as_needed))
 
 
+def _unlike(ours: Iterator[Field], theirs: Iterator[Field], place: int | None) -> list[Difference]:
+    return [
+        Difference(name, place, shown or None, shown_typed or None)
+        for (name, meaning, shown), (_, typed_meaning, shown_typed) in zip(ours, theirs, strict=True)
+        if meaning != typed_meaning
+    ]
+
+
 def differences(source: Dosage, typed: Dosage) -> list[Difference]:
     """Every difference that a patient could act on. Notes to the pharmacy are left out."""
-    pairs: list[tuple[int | None, Iterator[Field], Iterator[Field]]]
-    pairs = [
-        (place, _fields(one), _fields(other))
-        for place, (one, other) in enumerate(zip(_in_order(source), _in_order(typed), strict=False), start=1)
-    ]
-    same_words = {  # Where one phrase ends and the next begins changes nothing.
-        place
-        for place, (one, other) in enumerate(zip(_in_order(source), _in_order(typed), strict=False), start=1)
-        if _in_words(one) == _in_words(other)
-    }
-    found = [
-        Difference(name, place, shown or None, shown_typed or None)
-        for place, ours, theirs in [*pairs, (None, _whole(source), _whole(typed))]
-        for (name, meaning, shown), (_, typed_meaning, shown_typed) in zip(ours, theirs, strict=True)
-        if meaning != typed_meaning and not (name in ("reason", "instructions") and place in same_words)
-    ]
-    for place, (one, other) in enumerate(zip(_in_order(source), _in_order(typed), strict=False), start=1):
-        if not same_act(one, other) and not {one.verb, other.verb} & {None, "use"}:
-            found.append(Difference("verb", place, one.verb, other.verb))
+    if source == typed:
+        return []
+    found, verbs = [], []
     if len(source.steps) != len(typed.steps):
-        found.insert(0, Difference("steps", None, str(len(source.steps)), str(len(typed.steps))))
-    return found
+        found.append(Difference("steps", None, str(len(source.steps)), str(len(typed.steps))))
+    for place, (one, other) in enumerate(zip(_in_order(source), _in_order(typed), strict=False), start=1):
+        unlike = _unlike(_fields(one), _fields(other), place)
+        if unlike and _in_words(one) == _in_words(other):  # Where one phrase ends changes nothing.
+            unlike = [each for each in unlike if each.field not in ("reason", "instructions")]
+        found += unlike
+        if not same_act(one, other) and not {one.verb, other.verb} & {None, "use"}:
+            verbs.append(Difference("verb", place, one.verb, other.verb))
+    return found + _unlike(_whole(source), _whole(typed), None) + verbs

@@ -1,14 +1,16 @@
 """From a direction to its result: the one path that every caller takes."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple
 
 from rxlucid.core.knowledge import read_rows
-from rxlucid.directions.assembly.medicine import Medicine, read_medicine
+from rxlucid.directions.assembly.draft import Draft
+from rxlucid.directions.assembly.medicine import read_medicine
 from rxlucid.directions.assembly.reading import Flag, Reading
-from rxlucid.directions.assembly.regimen import assemble
+from rxlucid.directions.assembly.regimen import assemble, draft_steps
 from rxlucid.directions.dosage import Amount, Cause, Ceiling, Dosage, Limit, Problem, ScaleRow, Step
 from rxlucid.directions.grammar import Phrase, Role, parse
 from rxlucid.directions.grammar.leftovers import keep_leftovers
@@ -69,6 +71,14 @@ class Result:
         )
 
 
+class Direction(NamedTuple):
+    text: str
+    locale: str = "us"
+    drug: str | None = None
+    quantity: Amount | None = None
+    weight: float | None = None  # In kg.
+
+
 class Span(NamedTuple):
     """A stretch of the source, what it does there, and how it was read."""
 
@@ -89,52 +99,77 @@ def read_direction(
     quantity: Amount | None = None,
     weight: float | None = None,
 ) -> Result:
-    if len(text) > LONGEST_DIRECTION:
-        return stopped(text, Cause.TOO_LONG, f"The direction is over {LONGEST_DIRECTION:,} characters long.")
-    terms, codes = scan(text, locale)
-    if not terms:
-        return stopped(text, Cause.EMPTY, "There is no direction.")
-    medicine = read_medicine(drug) if drug else None
-    reading = _read(parse(terms, codes, locale), locale, medicine, weight)
-    dosage = reading.dosage
-    result = Result(
-        text,
-        steps=dosage.steps,
-        drug_checked=medicine is not None and medicine.known,
-        limits=dosage.limits,
-        scale=dosage.scale,
-        ending=dosage.ending,
-        preface=dosage.preface,
-        afterword=dosage.afterword,
-        supply=dosage.supply,
-        open_ended=dosage.open_ended,
-    )
-    if dosage.limits:
-        result.max_per_day = dosage.max_per_day
-    if not reading.flags:
-        label = render(dosage)
-        _check_label(label, reading)
-        if not reading.flags:
-            return _passed(result, label, dosage, quantity, medicine)
-    return _for_review(result, reading)
+    return read_directions([Direction(text, locale, drug, quantity, weight)])[0]
 
 
-def _read(phrases: list[Phrase], locale: str, medicine: Medicine | None, weight: float | None) -> Reading:
-    reading = Reading(locale, phrases, weight)
-    assemble(reading, medicine)
+def read_directions(directions: Sequence[Direction]) -> list[Result]:
+    """Each stage takes them all before the next begins, so that its code stays in the processor's caches."""
+    readings = _read(directions)
+    return list(map(_result, directions, readings, list(map(_label, readings))))
+
+
+def _read(directions: Sequence[Direction]) -> list[Reading]:
+    readings = list(map(_parsed, directions))
+    return list(map(_assembled, directions, readings, list(map(draft_steps, readings))))
+
+
+def _parsed(direction: Direction) -> Reading:
+    """It has no phrases where the text is empty, or too long."""
+    text, locale = direction.text, direction.locale
+    terms, codes = scan(text if len(text) <= LONGEST_DIRECTION else "", locale)
+    return Reading(locale, parse(terms, codes, locale), direction.weight)
+
+
+def _assembled(direction: Direction, reading: Reading, drafts: list[Draft]) -> Reading:
+    """Where words only found no place, a second reading keeps them as they were written."""
+    medicine = read_medicine(direction.drug) if direction.drug else None
+    assemble(reading, drafts, medicine)
     if not reading.flags or not all(flag.phrases and flag.cause in _OF_PLACE for flag in reading.flags):
         return reading
-    if kept := keep_leftovers(phrases, {one for flag in reading.flags for one in flag.phrases}, locale):
-        second = Reading(locale, kept, weight)
-        assemble(second, medicine)
+    doubted = {one for flag in reading.flags for one in flag.phrases}
+    if kept := keep_leftovers(reading.phrases, doubted, reading.locale):
+        second = Reading(reading.locale, kept, direction.weight)
+        assemble(second, draft_steps(second), medicine)
         if not second.flags:
             return second
     return reading
 
 
+def _label(reading: Reading) -> str | None:
+    """None where the direction is stopped."""
+    if reading.flags or not reading.phrases:
+        return None
+    label = render(reading.dosage)
+    _check_label(label, reading)
+    return None if reading.flags else label
+
+
+def _result(direction: Direction, reading: Reading, label: str | None) -> Result:
+    text, dosage = direction.text, reading.dosage
+    if len(text) > LONGEST_DIRECTION:
+        return stopped(text, Cause.TOO_LONG, f"The direction is over {LONGEST_DIRECTION:,} characters long.")
+    if not reading.phrases:
+        return stopped(text, Cause.EMPTY, "There is no direction.")
+    result = Result(text, "review" if label is None else "ok", "rules", label, dosage.steps)
+    result.scale, result.ending, result.supply = dosage.scale, dosage.ending, dosage.supply
+    result.preface, result.afterword, result.open_ended = dosage.preface, dosage.afterword, dosage.open_ended
+    medicine = read_medicine(direction.drug) if direction.drug else None
+    if medicine:
+        result.drug_checked = medicine.known
+    if dosage.limits:
+        result.limits, result.max_per_day = dosage.limits, dosage.max_per_day
+    if label is None:
+        return _for_review(result, reading)
+    result.daily_dose = daily_dose(dosage, medicine)
+    if direction.quantity:
+        result.days_supply = days_supply(dosage, direction.quantity, medicine)
+    return result
+
+
 @cache
-def _contradictions() -> list[tuple[re.Pattern[str], str]]:
-    return [(re.compile(row["pattern"]), row["message"]) for row in read_rows(DATA / "contradictions.tsv")]
+def _contradictions() -> list[tuple[str, str, str]]:
+    """A pattern is searched for only in a label that has its cue, which is far quicker to find."""
+    return [(row["cue"], row["pattern"], row["message"]) for row in read_rows(DATA / "contradictions.tsv")]
 
 
 def _check_label(label: str, reading: Reading) -> None:
@@ -144,18 +179,9 @@ def _check_label(label: str, reading: Reading) -> None:
         return
     step = reading.dosage.steps[0]
     if step.notes or step.conditions or (step.when and len(step.when) > len(step.slots)):
-        for pattern, message in _contradictions():
-            if pattern.search(label):
+        for cue, pattern, message in _contradictions():
+            if cue in label and re.search(pattern, label):
                 reading.flag(Cause.CONFLICT, message)
-
-
-def _passed(
-    result: Result, label: str, dosage: Dosage, quantity: Amount | None, medicine: Medicine | None
-) -> Result:
-    result.status, result.text, result.daily_dose = "ok", label, daily_dose(dosage, medicine)
-    if quantity:
-        result.days_supply = days_supply(dosage, quantity, medicine)
-    return result
 
 
 def _for_review(result: Result, reading: Reading) -> Result:
@@ -213,7 +239,7 @@ def spans(text: str, locale: str = "us") -> list[Span]:
     """The source cut into its phrases, for a page that colours them by role."""
     if len(text) > LONGEST_DIRECTION:
         return [Span(0, len(text), Role.PROBLEM, "")]
-    phrases = _read(parse(*scan(text, locale), locale), locale, None, None).phrases
+    phrases = _read([Direction(text, locale)])[0].phrases
     return [
         Span(start, end, phrase.role, " ".join(term.text for term in phrase.terms))
         for phrase, (start, end) in zip(phrases, _places(text, locale, phrases), strict=True)

@@ -2,13 +2,11 @@
 
 import re
 from functools import lru_cache
-from operator import attrgetter
 
-from rxlucid.directions.lexicon import Term, Terms, lexicon
+from rxlucid.directions.lexicon import Term, Terms, lexicon, longest_match
 from rxlucid.directions.numbers import figure_term, join_numbers
 from rxlucid.directions.words import Word, can_be_name, chunk_words, derived_kind
 
-_code = attrgetter("code")
 _MOST_CHUNKS = 100_000
 _chunks: dict[str, dict[str, tuple[str, ...]]] = {"us": {}, "uk": {}}
 
@@ -25,27 +23,24 @@ def scan(text: str, locale: str) -> tuple[Terms, str]:
             found = known[chunk] = tuple([word.text for word in chunk_words(chunk, locale)])
         words += found
 
-    # This is lexicon.longest_match in a loop, written out because every word passes through it.
-    first_words = lexicon(locale).following
+    root = lexicon(locale)
+    first_words = root.following
     terms: list[Term] = []
-    position, count = 0, len(words)
-    words.append("")
-    while position < count:
-        word = words[position]
-        position = ahead = position + 1
-        node = first_words.get(word)
+    end = 0
+    for place, following in enumerate([*words[1:], ""] if words else ()):
+        if place < end:
+            continue
+        node = first_words.get(words[place])
         match = node.terms if node else ()
-        while node and (node := node.following.get(words[ahead])):
-            ahead += 1
-            if node.terms:
-                match, position = node.terms, ahead
-        if not match and (match := _unlisted(word, locale))[0].kind == "UNKNOWN":
-            match = _as_name(words, position - 1, terms, locale) or match
+        if node and following in node.following:
+            match, end = longest_match(root, words, place)
+        if not match and (match := _unlisted(words[place], locale))[0].kind == "UNKNOWN":
+            match = _as_name(words, place, terms, locale) or match
         terms += match
 
-    codes = "".join(map(_code, terms))
+    codes = "".join([term.code for term in terms])
     joined = join_numbers(terms, codes)
-    return tuple(joined), codes if joined is terms else "".join(map(_code, joined))
+    return tuple(joined), codes if joined is terms else "".join([term.code for term in joined])
 
 
 def _as_name(words: list[str], place: int, terms: list[Term], locale: str) -> Terms:

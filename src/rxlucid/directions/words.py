@@ -5,6 +5,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection
 from functools import cache, lru_cache
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 from rxlucid.core.knowledge import listed, read_rows
@@ -272,8 +274,10 @@ def _is_dosing(pieces: list[str], root: Node) -> bool:
 
 
 @cache
-def _long_words(locale: str) -> list[str]:
-    return sorted(word for word in inner_words(locale) if len(word) >= SHORTEST_TYPO - 1)
+def _long_words(locale: str) -> dict[str, list[str]]:
+    """By their first letter."""
+    words = sorted(word for word in inner_words(locale) if len(word) >= SHORTEST_TYPO - 1)
+    return {letter: list(group) for letter, group in groupby(words, itemgetter(0))}
 
 
 def _meaning(word: str, root: Node) -> tuple[str, ...]:
@@ -287,8 +291,10 @@ def _near(word: str, locale: str) -> list[str]:
     from rapidfuzz import process
     from rapidfuzz.distance import OSA
 
-    matches = process.extract(word, _long_words(locale), scorer=OSA.distance, score_cutoff=1, limit=None)
-    return [match[0] for match in matches if match[0][0] == word[0]]
+    alike = _long_words(locale).get(word[0], [])
+    return [
+        match[0] for match in process.extract(word, alike, scorer=OSA.distance, score_cutoff=1, limit=None)
+    ]
 
 
 def can_be_name(word: str, locale: str) -> bool:

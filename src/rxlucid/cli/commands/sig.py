@@ -1,5 +1,7 @@
 """`rxlucid sig`: directions to a structured dose and a plain label."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -12,6 +14,8 @@ import typer
 from rxlucid.cli.cluster_options import SchedulerOption
 from rxlucid.cli.output import JsonFlag, StrictFlag, note
 from rxlucid.core.errors import InputError
+
+OBJECTS_A_COLLECTION = 500_000
 
 
 def _option(text: str, metavar: str, *names: str) -> typer.models.OptionInfo:
@@ -67,6 +71,10 @@ def sig(
 
     Example: rxlucid sig --file exports/ -o labels.jsonl --scheduler tcp://127.0.0.1:8786
     """
+    # The lexicon and the caches hold no garbage, and searching them for it took a tenth of a run.
+    gc.set_threshold(OBJECTS_A_COLLECTION)
+    atexit.register(gc.freeze)
+
     from rxlucid.api.sig import defaults, named_columns
     from rxlucid.api.sig_runs import Labelling, output_form
 

@@ -66,8 +66,10 @@ def _stays_a_remark(draft: Draft, phrase: Phrase) -> bool:
 
 def _follows_length_and_event(draft: Draft) -> bool:
     """As in "for 4 weeks after surgery"."""
-    roles = [one.role for one in draft.phrases[max(draft.position - 3, 0) : draft.position - 1]]
-    return draft.in_tail and not draft.step.as_needed and roles == [Role.DURATION, Role.MOMENT]
+    if not draft.in_tail or draft.step.as_needed:
+        return False
+    before = draft.phrases[max(draft.position - 3, 0) : draft.position - 1]
+    return [one.role for one in before] == [Role.DURATION, Role.MOMENT]
 
 
 def on_reason(draft: Draft, phrase: Phrase) -> None:

@@ -27,10 +27,10 @@ def on_frequency(draft: Draft, phrase: Phrase) -> None:
     if duration and new.times is None and draft.is_timed and is_part_of(duration, new):
         draft.finish_length(wording(phrase.terms))  # "for 5 days each month"
         draft.reading.dosage.open_ended = True
-    elif old == new and draft.last and draft.last is draft.total and draft.link is None:
+    elif old and old == new and draft.last and draft.last is draft.total and draft.link is None:
         *others, total = step.conditions  # "(175 mg total twice a day)" is no total for the day.
         step.conditions = (*others, f"{total.removesuffix(')')} {wording(phrase.terms)})")
-    elif old == new and draft.link is None and _ends_in_an_amount(draft.last):
+    elif old and old == new and draft.link is None and _ends_in_an_amount(draft.last):
         draft.extend_last(wording(phrase.terms))  # "with 100 mg for a total of 125 mg twice a day"
     elif old is None or old == new:
         step.frequency = new

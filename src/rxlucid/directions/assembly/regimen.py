@@ -31,14 +31,20 @@ _IN_A_PAUSE = _WHOLE_DIRECTION | {Role.PAUSE, Role.DURATION, Role.NOTE, Role.REA
 _WORDED = (Role.AND, Role.ALSO)
 
 
-def assemble(reading: Reading, medicine: Medicine | None) -> None:
-    """Fill `reading.dosage`, and flag all that stands in the way."""
-    dosage = reading.dosage
-    segments = cut(reading)
+def draft_steps(reading: Reading) -> list[Draft]:
+    """Each step as its own phrases give it; none where there are no phrases, or too many steps."""
+    segments = cut(reading) if reading.phrases else []
     if len(segments) > MOST_STEPS:
         reading.flag(Cause.TOO_LONG, f"has more than {MOST_STEPS} steps", reading.phrases[0])
+        return []
+    return [fill(reading, phrases, joint) for joint, phrases in segments]
+
+
+def assemble(reading: Reading, drafts: list[Draft], medicine: Medicine | None) -> None:
+    """Fill `reading.dosage`, and flag all that stands in the way."""
+    if not drafts:
         return
-    drafts = [fill(reading, phrases, joint) for joint, phrases in segments]
+    dosage = reading.dosage
     for draft in drafts:
         if draft.moments:
             gather_moments(draft)
