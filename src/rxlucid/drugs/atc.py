@@ -1,11 +1,11 @@
 """ATC classes: their names and their members."""
 
 import re
-from collections import defaultdict
+from bisect import bisect_left
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from rxlucid.core.knowledge import read_rows
+from rxlucid.core.knowledge import listed, read_rows
 from rxlucid.core.routes import Route
 from rxlucid.drugs import catalog
 from rxlucid.drugs.catalog import CODE_LENGTHS, DRUG_DATA, Code, Entry
@@ -57,17 +57,21 @@ def members(code: str) -> tuple[Member, ...]:
 
 def filed_under(code: str) -> list[tuple[Entry, Code]]:
     """Every ingredient and product in a class of any level, with its code there."""
-    return _by_class().get(code.upper(), [])
+    code, index = code.upper(), _by_code()
+    if len(code) not in CODE_LENGTHS:
+        return []
+    within = index[bisect_left(index, (code,)) : bisect_left(index, (f"{code}~",))]
+    entries = dict(sorted((place, entry) for _, place, entry in within)).values()
+    return [(entry, own) for entry in entries for own in entry.codes if own.atc.startswith(code)]
 
 
 @cache
-def _by_class() -> dict[str, list[tuple[Entry, Code]]]:
-    groups = defaultdict(list)
-    for entry in (*catalog.ingredients().values(), *catalog.products()):
-        for code in entry.codes:
-            for group in {code.atc[:length] for length in CODE_LENGTHS}:
-                groups[group].append((entry, code))
-    return dict(groups)
+def _by_code() -> list[tuple[str, int, Entry]]:
+    """Each code as the tables write it, with its entry and that entry's place there."""
+    entries = enumerate((*catalog.ingredients().values(), *catalog.products()))
+    return sorted(
+        (code.removeprefix("~"), place, entry) for place, entry in entries for code in listed(entry.atc)
+    )
 
 
 @cache

@@ -26,7 +26,7 @@ def identify(text: str, route: Route | None = None) -> Drug:
         return Drug(text, DrugKind.UNKNOWN, leftover=(f"{text[:40]}...",))
     if text in catalog.ingredients() and text not in ingredient_roles():
         # A model's vocabulary is written so, and needs no lexicon.
-        return routing.with_route(Drug(text, DrugKind.DRUG, (text,)), _NOTHING_STATED, route)
+        return routing.routed_drug(text, (text,), _NOTHING_STATED, route)
     code = _ATC_CODE.fullmatch(text.strip().upper())
     if code and (code[1] or (len(code[2]) > 1 and table_key(code[2]) not in terms())):
         return _from_atc(text, atc.current(code[2]), route)
@@ -57,11 +57,10 @@ def _from_atc(text: str, code: str, route: Route | None) -> Drug:
 
 def _from_reading(text: str, reading: Reading, given: Route | None) -> Drug:
     product, leftover = reading.product, tuple(reading.leftover)
-    unknown = Drug(text, DrugKind.UNKNOWN, route=given or product.route, form=product.form, leftover=leftover)
+    if drugs := _without_carriers(reading, given or product.route):
+        return _drug(text, reading, drugs, given)
+    unknown = _unknown(text, product, given, leftover)
     sorts = [one.term.label for one in reading.non_drugs]
-    drugs = _without_carriers(reading, unknown.route)
-    if drugs:
-        return _drug(unknown, reading, drugs, given)
     if reading.classes:
         names = list(dict.fromkeys(one.term.label for one in reading.classes))
         codes = tuple(dict.fromkeys(code for name in names for code in classes.class_codes(name)))
@@ -80,11 +79,16 @@ def _from_reading(text: str, reading: Reading, given: Route | None) -> Drug:
     return replace(unknown, leftover=leftover or tuple(filter(None, [text.strip().lower()])))
 
 
+def _unknown(text: str, product: Product, given: Route | None, leftover: tuple[str, ...]) -> Drug:
+    return Drug(text, DrugKind.UNKNOWN, route=given or product.route, form=product.form, leftover=leftover)
+
+
 def _without_carriers(reading: Reading, route: Route | None) -> list[Mention]:
     """Saline and dextrose carry a drug, or are a fluid on their own; strong or swallowed, they are drugs."""
     others = [one for one in reading.drugs if role_of(one) != "carrier"]
     if others:
-        return reading.drugs if _ingredients(reading.drugs) in catalog.combinations() else others
+        is_whole = len(others) == len(reading.drugs) or _ingredients(reading.drugs) in catalog.combinations()
+        return reading.drugs if is_whole else others
     if not reading.drugs or reading.leftover or route not in _CARRIED_ROUTES:
         return [] if reading.leftover else reading.drugs
     limit = max(ingredient_roles()[name].percent for name in _ingredients(reading.drugs))
@@ -109,33 +113,33 @@ def _ingredients(drugs: Sequence[Mention]) -> tuple[str, ...]:
     return tuple(sorted({name for one in drugs for name in one.ingredients}))
 
 
-def _drug(unknown: Drug, reading: Reading, drugs: list[Mention], given: Route | None) -> Drug:
-    ruled_out = {name for one in reading.excluded for name in one.ingredients}
-    named = _ingredients(drugs)
-    names = tuple(name for name in named if not _is_covered(name, named))
-    # "Excedrin aspirin-free" is some other product of the brand, and we cannot tell what is in it.
-    contradicted = sorted(ruled_out.intersection(names))
-    names = tuple(name for name in names if name not in contradicted)
+def _drug(text: str, reading: Reading, drugs: list[Mention], given: Route | None) -> Drug:
+    names, contradicted = _ingredients(drugs), []
+    if len(names) > 1:
+        names = tuple(name for name in names if not _is_covered(name, names))
+    if reading.excluded:
+        # "Excedrin aspirin-free" is some other product of the brand, and we cannot tell what is in it.
+        contradicted = [name for name in _ingredients(reading.excluded) if name in names]
+        names = tuple(name for name in names if name not in contradicted)
     other_classes = [
         one.text
         for one in reading.classes
         if classes.class_members(one.term.label)
         and not set(names) & set(classes.class_members(one.term.label))
     ]
-    leftover = (*unknown.leftover, *contradicted, *other_classes)
+    leftover = (*reading.leftover, *contradicted, *other_classes)
     if not names:
-        return replace(unknown, leftover=leftover)
+        return _unknown(text, reading.product, given, leftover)
     entries = [one.term.entry for one in drugs if one.term.entry and one.ingredients == names]
     of_brand = next((one.term.route for one in drugs if one.term.route), None)
-    drug = replace(unknown, kind=DrugKind.DRUG, ingredients=names, leftover=leftover)
-    drug = routing.with_route(drug, reading.product, given, of_brand, entries)
+    drug = routing.routed_drug(text, names, reading.product, given, of_brand, entries, leftover)
     if drug.route and drug.route in routing.SURFACES and not drug.atc:
         if all(one.term.is_brand for one in drugs):
             # Claritin Eye holds no loratadine: a brand in a form that its drug lacks is another product.
             return replace(drug, leftover=(*leftover, drug.route.value))
         if not (given or of_brand or _insists_on(drug.route, drug, reading.product)):
-            drug = routing.with_route(replace(drug, form=None), _NOTHING_STATED, None, None, entries)
-    if not leftover and _is_flush(names, reading):
+            drug = routing.routed_drug(text, names, _NOTHING_STATED, None, None, entries, leftover)
+    if reading.non_drugs and not leftover and _is_flush(names, reading):
         return replace(drug, kind=DrugKind.NOT_A_DRUG, route=Route.IRRIGATION, atc=(), label="flush")
     return drug
 

@@ -17,7 +17,7 @@ from rxlucid.drugs.catalog import DRUG_DATA, Entry
 LONGEST_TERM = 8  # Words.
 SHORTEST_RESPACED = 7  # Letters. "Co amoxiclav" is a name, but "as a" is not ASA.
 _WORD = re.compile(r"[^\W\d_]+|\d+(?:[.,]\d+)*")
-_PUNCTUATION = str.maketrans("", "", " -/.,'()#&")
+_PUNCTUATION = b" -/.,'()#&"
 
 
 class Role(StrEnum):
@@ -98,7 +98,7 @@ def name_key(name: str) -> str:
 
 def table_key(spelling: str) -> str:
     """`name_key` for the plain spellings of the tables, which is several times quicker."""
-    return spelling.partition("@")[0].lower().translate(_PUNCTUATION)
+    return spelling.partition("@")[0].lower().encode().translate(None, _PUNCTUATION).decode()
 
 
 def table_terms() -> Iterator[Term]:
@@ -116,11 +116,14 @@ def table_terms() -> Iterator[Term]:
     for row in read_rows(DRUG_DATA / "not_drugs.tsv"):
         yield from (Term(Role.NOT_A_DRUG, name, None, row["sort"]) for name in listed(row["names"]))
     yield from classes
+    drug = Role.DRUG
     for name, entry in catalog.ingredients().items():
-        yield Term(Role.DRUG, name, entry)
+        yield Term(drug, name, entry)
     for entry in (*catalog.ingredients().values(), *catalog.products()):
-        yield from (Term(Role.DRUG, name, entry) for name in listed(entry.other_names))
-        yield from (Term(Role.DRUG, name, entry, "", True) for name in listed(entry.brands))
+        for name in listed(entry.other_names):
+            yield Term(drug, name, entry)
+        for name in listed(entry.brands):
+            yield Term(drug, name, entry, "", True)
 
 
 @cache
@@ -133,39 +136,35 @@ def terms() -> dict[str, Term]:
 
 @cache
 def _endings() -> tuple[str, ...]:
-    return tuple(key for key, term in terms().items() if term.role is Role.ENDING)
+    ending = Role.ENDING
+    return tuple(key for key, term in terms().items() if term.role is ending)
 
 
 def mentions(text: str) -> list[Mention]:
     """Cut folded text into terms, taking the longest at each place."""
-    words = list(_WORD.finditer(text))
+    known, units, words = terms(), unit_spellings(), list(_WORD.finditer(text))
+    spelt = [word[0] for word in words]
     found: list[Mention] = []
     position = end = 0
     while position < len(words):
-        start = words[position].start()
+        key, start = spelt[position], words[position].start()
+        length, term = 1, known.get(key) or _stray_term(key)
         # The "mg" of "10 mg oxide" is a unit; that of "Mg oxide" is magnesium.
-        is_unit = position > 0 and found[-1].role is Role.NUMBER and words[position][0] in unit_spellings()
-        length, term = _longest_term(text, words[position : position + (1 if is_unit else LONGEST_TERM + 1)])
-        gap, end = text[end:start], words[position + length - 1].end()
-        found.append(Mention(term, text[start:end], gap, start))
+        if not (key in units and found and found[-1].role is Role.NUMBER):
+            for count, word in enumerate(spelt[position + 1 : position + LONGEST_TERM], start=2):
+                key += word
+                if key in known and _holds_together(text, words[position:], count, known[key]):
+                    length, term = count, known[key]
         position += length
+        gap, end = text[end:start], words[position - 1].end()
+        found.append(Mention(term, text[start:end], gap, start))
     return found
 
 
-def _longest_term(text: str, words: list[re.Match[str]]) -> tuple[int, Term]:
-    known = terms()
-    best = None
-    key = ""
-    for length, word in enumerate(words[:LONGEST_TERM], start=1):
-        key += word[0]
-        term = known.get(key)
-        if term and (length == 1 or _holds_together(text, words, length, term)):
-            best = length, term
-    if best:
-        return best
-    first = words[0][0]
-    role = Role.NUMBER if first[0].isdigit() else Role.PLAIN if first.endswith(_endings()) else Role.UNKNOWN
-    return 1, Term(role, first)
+def _stray_term(word: str) -> Term:
+    """For a word that the tables lack."""
+    role = Role.NUMBER if word[0].isdigit() else Role.PLAIN if word.endswith(_endings()) else Role.UNKNOWN
+    return Term(role, word)
 
 
 def _holds_together(text: str, words: list[re.Match[str]], length: int, term: Term) -> bool:

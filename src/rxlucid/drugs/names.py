@@ -12,7 +12,7 @@ from rxlucid.core.routes import Route
 from rxlucid.drugs import catalog, store
 from rxlucid.drugs.drug import Drug, DrugKind
 from rxlucid.drugs.identify import identify
-from rxlucid.drugs.routing import with_route
+from rxlucid.drugs.routing import routed_drug
 from rxlucid.drugs.site_codes import find_code, find_name
 
 if TYPE_CHECKING:
@@ -86,10 +86,7 @@ def _from_ingredients(name: str, concept: Concept, route: Route | None) -> Drug:
     }
     if not ingredients:
         return replace(parts[0], input=name)
-    product = read_product(name)
-    drug = with_route(
-        Drug(name, DrugKind.DRUG, tuple(sorted(ingredients)), form=product.form), product, route
-    )
+    drug = routed_drug(name, tuple(sorted(ingredients)), read_product(name), route)
     is_ours = ingredients.issubset(catalog.ingredients())
     return drug if is_ours or drug.atc else replace(drug, atc=tuple(concept.get("atc", ())))
 

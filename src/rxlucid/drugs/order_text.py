@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
-from rxlucid.core.forms import Product, read_product
+from rxlucid.core.forms import LONGEST_NAME, Product, read_product
 from rxlucid.core.knowledge import listed, read_rows
 from rxlucid.core.routes import Route, route_spellings
 from rxlucid.drugs import catalog
@@ -20,10 +20,17 @@ _TWO_STRENGTHS = re.compile(
     r"(?P<one>\d+(?:\.\d+)?) ?(?:mg|mcg)? ?(?P<between>[/-]) ?(?P<other>\d+(?:\.\d+)?)(?![\d.,/])"
     r"(?: ?(?P<unit>mg|mcg)\b|(?! ?(?:ml|l|g|cc|h|hrs?|hours?|days?|%)(?![a-z])))"
 )
+_TWO_NUMBERS = re.compile(r"[/-] ?\d")
 _BRACKETED = re.compile(r"\([^()]*(?:\([^()]*\)[^()]*)?\)")
 _BIOLOGIC = re.compile(r"(mab|cept|stim|ase|alfa|beta)\b|^insulin ")  # Stems of the WHO's names.
 _EDGE = Mention(Term(Role.PLAIN, ""), "", ";", -1)  # Before the first term and after the last.
 _NAMES = (Role.DRUG, Role.CLASS, Role.NOT_A_DRUG)
+_NAMES_OF_DRUGS = (Role.DRUG, Role.CLASS)
+_RULING_OUT = (Role.WITHOUT, Role.FREE, Role.IN)
+_SETTING_ASIDE = (Role.ASIDE, Role.DERIVES)
+_ENDING_A_NAME = (Role.NUMBER, Role.DOSING, Role.ASIDE, Role.IN)
+_BLANKS = re.compile(";+")
+_product = lru_cache(maxsize=2**14)(read_product)  # Many drugs come as a "10 mg tablet".
 
 
 class IngredientRole(NamedTuple):
@@ -68,19 +75,25 @@ def read_order(text: str) -> Reading:
 
 def _read(text: str) -> Reading:
     found = mentions(text)
-    if any(one.role is Role.COMPANY for one in found):
+    roles = {one.term.role for one in found}  # Few orders have a word that calls for each step below.
+    if Role.COMPANY in roles:
         text = _BRACKETED.sub(_unless_company, text)
         found = mentions(text)
-    product = read_product(_without_names(text, found))
-    if any(one.role is Role.VACCINE or _is_vaccine(one) for one in found):
+        roles = {one.term.role for one in found}
+    product = _product(_without_names(text, found))
+    if Role.VACCINE in roles or any(map(_is_vaccine, found)):
         found = _with_vaccines(found, product.route is Route.NASAL)
     found = _without_salts(found)
-    excluded = _excluded(found)
-    found = [one.read_as(Role.PLAIN) if one in excluded else one for one in found]
-    found = _without_asides(found)
-    drugs, classes, non_drugs = ([one for one in found if one.role is role] for role in _NAMES)
+    excluded = [] if roles.isdisjoint(_RULING_OUT) else _excluded(found)
+    if excluded:
+        found = [one.read_as(Role.PLAIN) if one in excluded else one for one in found]
+    if not roles.isdisjoint(_SETTING_ASIDE):
+        found = _without_asides(found)
+    drugs, classes, non_drugs = [[one for one in found if one.term.role is role] for role in _NAMES]
     leftover = [word for word in _leftover(found) if not _abbreviates_brand(word, drugs)]
-    return Reading(drugs, classes, non_drugs, excluded, leftover + _second_strength(found, drugs), product)
+    return Reading(
+        drugs, classes, non_drugs, excluded, leftover + _second_strength(text, found, drugs), product
+    )
 
 
 def _unless_company(bracketed: re.Match[str]) -> str:
@@ -113,11 +126,11 @@ def _without_names(text: str, found: list[Mention]) -> str:
     in_aside = False
     for _, one, after in _with_neighbors(found):
         in_aside = one.role is Role.ASIDE or (in_aside and one.role is not Role.NUMBER)
-        is_name = one.role in (Role.DRUG, Role.CLASS) and not one.term.route
+        is_name = one.role in _NAMES_OF_DRUGS and not one.term.route
         is_idiom = one.role is Role.IDIOM and not one.text.isalpha()  # "Softgel" is a form.
         if is_name or is_idiom or (in_aside and _is_site_of_complaint(one, after)):
             text = text[: one.start] + ";" * len(one.text) + text[one.start + len(one.text) :]
-    return text
+    return _BLANKS.sub(";", text[:LONGEST_NAME])
 
 
 def _is_site_of_complaint(word: Mention, after: Mention) -> bool:
@@ -163,7 +176,7 @@ def _excluded(found: list[Mention]) -> list[Mention]:
     excluded = []
     ruling_out = False
     for before, one, after in _with_neighbors(found):
-        if one.role in (Role.DRUG, Role.CLASS):
+        if one.role in _NAMES_OF_DRUGS:
             listed_on = ruling_out and (before.role is Role.OR or one.gap.strip() == "/")
             ruling_out = listed_on or (before.role is Role.WITHOUT and not one.gap.strip(" -"))
             is_free = after.role is Role.FREE and not after.gap.strip(" -")
@@ -179,7 +192,7 @@ def _without_asides(found: list[Mention]) -> list[Mention]:
     result = []
     ordered = aside = False
     for _, one, after in _with_neighbors(found):
-        if aside and one.role in (Role.DRUG, Role.CLASS):
+        if aside and one.role in _NAMES_OF_DRUGS:
             # "For low potassium" names no second drug; "for warfarin reversal" may, so it is reported.
             one = one.read_as(Role.UNKNOWN if one.role is Role.DRUG and not role_of(one) else Role.PLAIN)
         elif one.role is Role.DRUG and after.role is Role.DERIVES and not after.gap.strip(" -"):
@@ -198,12 +211,12 @@ def _leftover(found: list[Mention]) -> list[str]:
     words = []
     named: Mention | None = None  # The drug whose name may still be going on.
     for before, one, after in _with_neighbors(found):
-        if _may_be_a_drug(before, one, after, named):
-            words.append(one.text)
         if one.role is Role.DRUG:
             named = one
-        elif one.role in (Role.NUMBER, Role.DOSING, Role.ASIDE, Role.IN):
+        elif one.role in _ENDING_A_NAME:
             named = None
+        elif _may_be_a_drug(before, one, after, named):
+            words.append(one.text)
     return list(dict.fromkeys(words))
 
 
@@ -245,6 +258,7 @@ def _is_biologic_suffix(word: Mention, named: Mention) -> bool:
     )
 
 
+@lru_cache(maxsize=4096)
 def _begins_a_name(word: str) -> bool:
     """The `acet` of `butalbital-acet` is more likely acetaminophen than an acetate."""
     return any(name.startswith(word) and name[len(word) :][:1].isalpha() for name in catalog.ingredients())
@@ -258,8 +272,10 @@ def _abbreviates_brand(word: str, drugs: list[Mention]) -> bool:
     return len(word) >= SHORTEST_ABBREVIATION and any(part.startswith(word) for part in parts)
 
 
-def _second_strength(found: list[Mention], drugs: list[Mention]) -> list[str]:
+def _second_strength(text: str, found: list[Mention], drugs: list[Mention]) -> list[str]:
     """`Amoxicillin 875/125` has a strength for an ingredient that it does not name."""
+    if not _TWO_NUMBERS.search(text):
+        return []
     names = {name for drug in drugs for name in drug.ingredients}
     if len(names) != 1 or any(
         drug.term.entry is not catalog.ingredients()[drug.ingredients[0]] for drug in drugs

@@ -1,42 +1,40 @@
 """Settling a drug's route, and choosing the ATC codes that fit it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from rxlucid.core.forms import Product, form_table
 from rxlucid.core.routes import Route
 from rxlucid.drugs import catalog
 from rxlucid.drugs.catalog import Code, Entry
-from rxlucid.drugs.drug import Drug
+from rxlucid.drugs.drug import Drug, DrugKind
 
 # A drug put on these with no code for it has none: ketoconazole shampoo is not a systemic antifungal.
 SURFACES = frozenset({Route.OPHTHALMIC, Route.OTIC, Route.TOPICAL})
 
 
-def with_route(
-    drug: Drug,
+def routed_drug(
+    text: str,
+    ingredients: tuple[str, ...],
     product: Product,
     given: Route | None,
     of_brand: Route | None = None,
     entries: Sequence[Entry] = (),
+    leftover: tuple[str, ...] = (),
 ) -> Drug:
-    """Give a list of ingredients its route and the codes that fit; `entries` are those that named it."""
+    """The drug with its route and the codes that fit; `entries` are those that named it."""
     table = catalog.ingredients()
-    apart = [table[name].codes if name in table else () for name in drug.ingredients]
+    apart = [table[name].codes if name in table else () for name in ingredients]
     # A form with a code of its own, such as biphasic insulin, says more than its ingredient does.
     special = (entry for entry in entries if entry is not table[entry.ingredients[0]])
-    whole = next(special, None) or catalog.combinations().get(drug.ingredients)
+    whole = next(special, None) or catalog.combinations().get(ingredients)
     groups = [whole.codes] if whole else apart
     codes = [code for group in groups for code in group]
     route = _settled(codes, product, given, of_brand)
     if route and route.systemic and usual_route(codes) and not any(map(usual_route, apart)):
         groups = apart  # Ciprofloxacin and dexamethasone by vein are not the ear drops.
-    return replace(
-        drug,
-        route=route,
-        atc=tuple(dict.fromkeys(code.atc for group in groups for code in fitting(group, route))),
-        usual_route=usual_route(codes) if route is None and all(groups) else None,
-    )
+    fitted = tuple(dict.fromkeys([code.atc for group in groups for code in fitting(group, route)]))
+    usual = usual_route(codes) if route is None and all(groups) else None
+    return Drug(text, DrugKind.DRUG, ingredients, route, product.form, fitted, leftover, usual_route=usual)
 
 
 def _settled(
