@@ -1,13 +1,18 @@
-from itertools import combinations
+from dataclasses import asdict, replace
+from itertools import combinations, product
 
+import orjson
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rxlucid.core.errors import InputError
-from rxlucid.drugs.alerts import MOST_DRUGS
+from rxlucid.drugs import duplicates, rules
+from rxlucid.drugs.alerts import MOST_DRUGS, Alert
 from rxlucid.drugs.names import ingredient_names
+from rxlucid.drugs.properties import exposure
 from rxlucid.drugs.screen import Screen
+from rxlucid.drugs.subjects import reach_of
 
 SCREEN = Screen()
 CLASSES = ["atc:C10A", "atc:C10AA", "atc:J01FA", "atc:B01AA", "atc:M01AE", "atc:S01ED", "atc:C08D", "NSAIDs"]
@@ -222,3 +227,20 @@ def test_an_empty_vocabulary_and_an_overlong_list():
     assert SCREEN.severity_matrix([]).shape == (0, 0)
     with pytest.raises(InputError, match="the limit is"):
         SCREEN.check(["aspirin"] * (MOST_DRUGS + 1))
+
+
+def test_an_alert_that_is_changed_is_serialised_anew():
+    (alert,) = Screen().check(["warfarin", "ibuprofen"]).alerts
+    Alert.serialised([alert])
+    changed = alert.but(effect="Other words.")
+    assert changed == replace(alert, effect="Other words.")
+    assert orjson.loads(orjson.dumps(Alert.serialised([changed, alert]))) == [
+        orjson.loads(orjson.dumps(asdict(one))) for one in (changed, alert)
+    ]
+
+
+def test_no_pair_with_a_finding_is_passed_over_as_out_of_reach():
+    drugs = [exposure(name) for name in sorted(ingredient_names())[::9]]
+    found = [pair for pair in product(drugs, drugs) if rules.findings(*pair) or duplicates.findings(*pair)]
+    assert len(found) > 1000
+    assert all(reach_of(one).seeks & reach_of(other).offers for one, other in found)

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import orjson
@@ -16,6 +17,7 @@ from rxlucid.drugs.screen import Screen, refuse_too_many
 
 _LINE_SHAPE = 'Write a JSON array of names, such as ["warfarin", "aspirin"], on each line.'
 _LINE_KEYS = {"medications", "allergies"}
+_LISTS_AT_ONCE = 250
 
 
 def check(
@@ -55,7 +57,12 @@ def check_file(
     if not lists:
         raise InputError("is empty", file=path, fix=_LINE_SHAPE)
     current = screen(min_severity, overrides)
-    return (current.check(drugs, known) for drugs, known in lists)
+
+    @collector_paused()
+    def checked(start: int) -> list[CheckResult]:
+        return [current.check(drugs, known) for drugs, known in lists[start : start + _LISTS_AT_ONCE]]
+
+    return chain.from_iterable(map(checked, range(0, len(lists), _LISTS_AT_ONCE)))
 
 
 def screen(min_severity: str | None = None, overrides: PathLike | None = None) -> Screen:

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import orjson
 
@@ -36,6 +36,8 @@ class Severity(StrEnum):
 
 
 GRADES = (NO_ALERT, *(severity.value for severity in Severity))  # By rank.
+SEVERITIES = {severity.rank: severity for severity in Severity}
+KINDS = ("allergy", "interaction", "duplicate")  # Of alerts, in the order in which equals are shown.
 
 
 class Status(StrEnum):
@@ -80,15 +82,25 @@ class Alert:
     match: Literal["ingredient", "class", "cross-reaction"] | None = None  # Of an allergy or a duplicate.
     whole_class: bool | None = None  # Whether every member raises this severity; None without a class.
     members: tuple[str, ...] = ()  # Those that do.
+    _json: ClassVar[orjson.Fragment | None] = None  # orjson passes over names that start with an underscore.
 
-    @cached_property
-    def _json(self) -> orjson.Fragment:  # orjson passes over attributes that start with an underscore.
-        return orjson.Fragment(bytes(memoryview(orjson.dumps(self))))  # A copy frees its spare 8 KB.
+    def but(self, **changes: Any) -> "Alert":
+        """As `dataclasses.replace`, at a fifth of its cost."""
+        changed = object.__new__(Alert)
+        fields = vars(changed)
+        fields.update(vars(self), **changes)
+        fields.pop("_json", None)
+        return changed
+
+    def _serialise(self) -> orjson.Fragment:
+        text = bytes(memoryview(orjson.dumps(self)))  # A copy frees its spare 8 KB.
+        vars(self)["_json"] = json = orjson.Fragment(text)
+        return json
 
     @staticmethod
     def serialised(alerts: "list[Alert]") -> list[orjson.Fragment]:
         """A cohort raises the same alerts again and again, so each is turned into JSON once."""
-        return [alert._json for alert in alerts]
+        return [alert._json or alert._serialise() for alert in alerts]
 
 
 @dataclass(frozen=True)  # orjson writes a class with slots far more slowly.

@@ -1,6 +1,6 @@
 """Whether an ingredient is an allergen, one of its class, or likely to cross-react with it."""
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
 from rxlucid.drugs.alerts import Finding, Severity, sentence
@@ -25,6 +25,7 @@ class Reaction(NamedTuple):
     finding: Finding
 
 
+@lru_cache(maxsize=2**16)
 def reaction(allergen: Allergen, ingredient: str) -> Reaction | None:
     terms = terms_by_any_route(ingredient)
     if not allergen.covers.isdisjoint(terms):

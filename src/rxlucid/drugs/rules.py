@@ -34,8 +34,9 @@ class RuleBook:
         self.rules = rules
         self._first = _index(rule.first for rule in rules)
         self._second = _index(rule.second for rule in rules)
+        self.sides = lru_cache(maxsize=2**14)(self._sides)
 
-    def sides(self, terms: tuple[str, ...]) -> Sides:
+    def _sides(self, terms: tuple[str, ...]) -> Sides:
         return Sides(_fitting(self._first, terms), _fitting(self._second, terms))
 
     def picked(self, bits: int) -> Iterator[Rule]:

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from functools import lru_cache
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -13,24 +12,34 @@ from rxlucid.core.errors import InputError
 from rxlucid.core.files import PathLike
 from rxlucid.core.routes import Route
 from rxlucid.drugs import allergies, duplicates, names, rules, store
-from rxlucid.drugs.alerts import GRADES, MOST_DRUGS, Alert, CheckResult, Finding, Remark, Severity, sentence
+from rxlucid.drugs.alerts import (
+    KINDS,
+    MOST_DRUGS,
+    SEVERITIES,
+    Alert,
+    CheckResult,
+    Finding,
+    Remark,
+    Severity,
+    sentence,
+)
 from rxlucid.drugs.allergy_text import Allergy, read_allergy
 from rxlucid.drugs.pair_tables import OVERRIDES, PAIR_KINDS, PairTable, ruling
-from rxlucid.drugs.subjects import Part, Subject, make_subject
+from rxlucid.drugs.subjects import Part, Subject, make_subject, reach_of
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
 _NAMES_KEPT, _PAIRS_KEPT = 2**16, 2**18
-_KIND_ORDER = ("allergy", "interaction", "duplicate")
 _Pair = tuple[Subject, Subject]
 _UNDESCRIBED_ADVICE = "Look the pair up in that table, or ask a pharmacist."
 
 
 class _Hit(NamedTuple):
     finding: Finding
-    parts: tuple[Part, ...]  # One for each subject.
+    parts: tuple[Part, ...]  # One for each subject,
+    ingredients: tuple[str, ...]  # and its name.
 
 
 class _Outcome(NamedTuple):
@@ -91,7 +100,9 @@ class Screen:
 
     def pair_alerts(self, one: Subject, other: Subject) -> list[Alert]:
         """What `check` shows for two entries."""
-        return [alert for alert in self._outcomes(one, other).alerts if self._shown(alert)]
+        return [
+            alert for alert in self._outcomes(one, other).alerts if alert.severity.rank >= self.least_rank
+        ]
 
     def inner_alerts(self, subject: Subject) -> list[Alert]:
         """The alerts among the drugs of one entry, such as `warfarin, ibuprofen`."""
@@ -144,10 +155,8 @@ class Screen:
             reaches = [(one, *one.reach) for one in distinct]
             pairs = [
                 (one, other)
-                for (one, first, second, keys), (other, their_first, their_second, theirs) in combinations(
-                    reaches, 2
-                )
-                if first & their_second or second & their_first or not keys.isdisjoint(theirs)
+                for (one, seeks, _), (other, _, offers) in combinations(reaches, 2)
+                if seeks & offers
             ]
         else:
             pairs = list(combinations(distinct, 2))
@@ -155,33 +164,42 @@ class Screen:
             pairs += [(one, one) for one in distinct if subjects.count(one) > 1]
         return pairs + [pair for one in distinct if one.apart for pair in combinations(one.apart, 2)]
 
+    def _parts_worth_a_look(self, one: Subject, other: Subject) -> Iterable[tuple[Part, Part]]:
+        if one is other:  # The same entry twice: its ingredients are not screened against each other.
+            return zip(one.parts, one.parts, strict=True)
+        if self._listed_keys is not None or len(one.parts) == len(other.parts) == 1:
+            return product(one.parts, other.parts)
+        own = [(part, reach_of(part.exposure).seeks) for part in one.parts]
+        theirs = [(part, reach_of(part.exposure).offers) for part in other.parts]
+        return [(first, second) for first, seeks in own for second, offers in theirs if seeks & offers]
+
     def _outcome(self, one: Subject, other: Subject) -> _Outcome:
         interactions: list[_Hit] = []
         doubles: list[_Hit] = []
         silenced = False
-        if one is other:  # The same entry twice: its ingredients are not screened against each other.
-            pairs = [(part, part) for part in one.parts]
-        else:
-            pairs = [(first, second) for first in one.parts for second in other.parts]
-        for first, second in pairs:
+        for parts in self._parts_worth_a_look(one, other):
+            first, second = parts
+            names = first.exposure.ingredient, second.exposure.ingredient
             found = self._interactions(first, second)
             doubled = duplicates.findings(first.exposure, second.exposure)
             if self.overrides and (site := ruling(self.overrides, first, second)):
                 silenced |= not site.rank and bool(found or doubled)
-                is_new = not doubled and first.exposure.ingredient != second.exposure.ingredient
+                is_new = not doubled and names[0] != names[1]
                 found = _regraded(found, site) if found or is_new else []
                 doubled = _regraded(doubled, site) if doubled else []
-            interactions += [_Hit(finding, (first, second)) for finding in found]
-            doubles += [_Hit(finding, (first, second)) for finding in doubled]
+            for finding in found:
+                interactions.append(_Hit(finding, parts, names))
+            for finding in doubled:
+                doubles.append(_Hit(finding, parts, names))
         if not (interactions or doubles or silenced):
             return _NOTHING
         interaction = _alert("interaction", (one, other), interactions)
         duplicate = _alert("duplicate", (one, other), doubles)
         if duplicate:
-            duplicate = replace(
-                duplicate, match="ingredient" if duplicate.rule == "duplicate-ingredient" else "class"
+            duplicate = duplicate.but(
+                match="ingredient" if duplicate.rule == "duplicate-ingredient" else "class"
             )
-        return _Outcome(interaction, duplicate, silenced, tuple(_folded(interaction, duplicate)))
+        return _Outcome(interaction, duplicate, silenced, _folded(interaction, duplicate))
 
     def _interactions(self, first: Part, second: Part) -> list[Finding]:
         if first.exposure.ingredient == second.exposure.ingredient:
@@ -200,7 +218,7 @@ def refuse_too_many(what: str, given: Sequence[str]) -> None:
 
 
 def worst_first(alerts: Iterable[Alert]) -> list[Alert]:
-    return sorted(alerts, key=lambda alert: (-alert.severity.rank, _KIND_ORDER.index(alert.kind)))
+    return sorted(alerts, key=lambda alert: (-alert.severity.rank, KINDS.index(alert.kind)))
 
 
 def _from_file(kind: str, path: PathLike | None) -> list[PairTable]:
@@ -236,16 +254,16 @@ def _borrowing(graded: Finding, described: list[Finding]) -> Finding:
     return Finding(graded.rank, best.effect, graded.advice or best.advice, source, best.rule)
 
 
-def _folded(interaction: Alert | None, duplicate: Alert | None) -> list[Alert]:
+def _folded(interaction: Alert | None, duplicate: Alert | None) -> tuple[Alert, ...]:
     """One alert a pair: a duplicate hides its own lesser interaction, such as that of two NSAIDs."""
     if interaction is None or duplicate is None:
-        return [alert for alert in (interaction, duplicate) if alert]
+        return tuple(filter(None, (interaction, duplicate)))
     if interaction.severity.rank > min(duplicate.severity.rank, Severity.MODERATE.rank):
-        return [interaction, duplicate]
+        return interaction, duplicate
     remark = Remark(
         interaction.severity, interaction.drugs, interaction.effect, interaction.advice, interaction.source
     )
-    return [replace(duplicate, also=(*duplicate.also, remark, *interaction.also))]
+    return (duplicate.but(also=(*duplicate.also, remark, *interaction.also)),)
 
 
 def _alert(
@@ -254,42 +272,36 @@ def _alert(
     if not hits:
         return None
     if len(hits) > 1:
-        hits = sorted(hits, key=lambda hit: (-hit.finding.rank, sorted(_ingredients(hit))))
-    worst, *further = hits
-    finding, has_class = worst.finding, any(one.is_class for one in subjects)
+        hits = sorted(hits, key=lambda hit: (-hit.finding.rank, sorted(hit.ingredients)))
+    worst = hits[0]
+    finding, has_class = worst.finding, subjects[0].is_class or subjects[-1].is_class
     alert = Alert(
         kind,
-        Severity(GRADES[finding.rank]),
-        _ingredients(worst),
+        SEVERITIES[finding.rank],
+        worst.ingredients,
         finding.effect,
         finding.advice or _UNDESCRIBED_ADVICE,
         finding.source,
-        tuple(one.drug.input for one in subjects),
+        tuple([one.drug.input for one in subjects]),
         finding.rule,
-        _remarks(worst, further) if further and not has_class else (),
+        _remarks(hits) if len(hits) > 1 and not has_class else (),
     )
     if has_class:
         return _for_classes(alert, subjects, [hit for hit in hits if hit.finding.rank == finding.rank])
     return alert
 
 
-def _ingredients(hit: _Hit) -> tuple[str, ...]:
-    return tuple(part.exposure.ingredient for part in hit.parts)
-
-
-def _remarks(worst: _Hit, further: list[_Hit]) -> tuple[Remark, ...]:
-    """The other findings on a pair, less the milder grades of a mechanism that is already named."""
-
-    def mechanism(hit: _Hit) -> tuple[object, ...]:
-        return (hit.finding.rule or hit.finding.effect).partition(".")[0], *_ingredients(hit)
-
-    named, remarks = {mechanism(worst)}, []
-    for hit in further:
-        if mechanism(hit) not in named:
-            named.add(mechanism(hit))
-            rank, effect, advice, source, _ = hit.finding
-            severity = Severity(GRADES[rank])
-            remarks.append(Remark(severity, _ingredients(hit), effect, advice or _UNDESCRIBED_ADVICE, source))
+def _remarks(hits: list[_Hit]) -> tuple[Remark, ...]:
+    """The findings on a pair after the first, less the milder grades of a mechanism that is already named."""
+    named: set[tuple[str, tuple[str, ...]]] = set()
+    remarks = []
+    for (rank, effect, advice, source, rule), _, ingredients in hits:
+        mechanism = (rule or effect).partition(".")[0], ingredients
+        if named and mechanism not in named:
+            remarks.append(
+                Remark(SEVERITIES[rank], ingredients, effect, advice or _UNDESCRIBED_ADVICE, source)
+            )
+        named.add(mechanism)
     return tuple(remarks)
 
 
@@ -303,8 +315,7 @@ def _for_classes(alert: Alert, subjects: tuple[Subject, ...], hits: list[_Hit]) 
     members = tuple(sorted({part.exposure.ingredient for parts in affected for part in parts}))
     is_whole = len(affected) == possible
     reach = "It holds for the whole class." if is_whole else sentence(f"it holds for {', '.join(members)}.")
-    return replace(
-        alert,
+    return alert.but(
         drugs=tuple(
             one.drug.name if one.is_class else name for one, name in zip(subjects, alert.drugs, strict=True)
         ),
@@ -321,8 +332,9 @@ def _allergy_alert(allergy: Allergy, subject: Subject) -> Alert | None:
         for part in subject.parts
         if (found := allergies.reaction(allergen, part.exposure.ingredient))
     ]
-    alert = _alert("allergy", (subject,), [_Hit(found.finding, (part,)) for found, part in reactions])
+    hits = [_Hit(found.finding, (part,), (part.exposure.ingredient,)) for found, part in reactions]
+    alert = _alert("allergy", (subject,), hits)
     if alert is None:
         return None
     match = next(found.match for found, _ in reactions if found.finding.rule == alert.rule)
-    return replace(alert, allergy=allergy.input, match=match)
+    return alert.but(allergy=allergy.input, match=match)

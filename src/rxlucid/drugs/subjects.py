@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 from rxlucid.core.knowledge import listed
@@ -17,6 +17,7 @@ from rxlucid.drugs.properties import UNABSORBED, Exposure, classes_among, exposu
 
 ATC_KEY, CLASS_KEY, NAME_KEY = "atc:", "class:", "name:"
 _UNASSESSED_NON_DRUGS = ("feed",)  # Feeds bind phenytoin and hold vitamin K.
+_DUPLICATE_BITS = 1024
 
 
 class Part(NamedTuple):
@@ -27,11 +28,22 @@ class Part(NamedTuple):
 
 
 class Reach(NamedTuple):
-    """The rules and the duplicates that any part of an entry could take part in."""
+    """Bits for the rules and duplicates that a drug could take part in.
 
-    first: int
-    second: int
-    duplicate_keys: frozenset[str]
+    Only where one drug's `seeks` meets another's `offers` can the built-in tables say anything of the two.
+    """
+
+    seeks: int
+    offers: int
+
+
+@cache
+def reach_of(drug: Exposure) -> Reach:
+    first, second = rules.sides_of(drug)
+    width = len(rules.interaction_rules().rules)
+    # Two keys that happen to share a bit cost only a needless look.
+    alike = sum({1 << (hash(key) % _DUPLICATE_BITS) for key in duplicate_keys(drug)}) << 2 * width
+    return Reach(first | second << width | alike, second | first << width | alike)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,13 +58,13 @@ class Subject:
 
     @cached_property
     def reach(self) -> Reach:
-        first = second = 0
+        seeks = offers = 0
         for part in self.parts:
-            sides = rules.sides_of(part.exposure)
-            first, second = first | sides.first, second | sides.second
-        return Reach(first, second, frozenset().union(*(duplicate_keys(one.exposure) for one in self.parts)))
+            own = reach_of(part.exposure)
+            seeks, offers = seeks | own.seeks, offers | own.offers
+        return Reach(seeks, offers)
 
-    @property
+    @cached_property
     def is_class(self) -> bool:
         return self.drug.kind is DrugKind.CLASS
 

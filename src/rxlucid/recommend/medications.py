@@ -10,7 +10,7 @@ import numpy as np
 import orjson
 import polars as pl
 
-from rxlucid.core.ragged import Flags, Floats, Ints, grouped, offsets_of, runs
+from rxlucid.core.ragged import Flags, Floats, Ints, distinct, grouped, offsets_of, runs
 from rxlucid.recommend.models.base import NONE
 from rxlucid.recommend.reasons import DECIMALS, Reasons
 from rxlucid.recommend.results import Medication, Reason
@@ -25,6 +25,7 @@ _ALWAYS_SHOWN = (
     Source.INTERACTION,
 )
 _OBJECTS_AT_ONCE = 6_000  # About a megabyte of JSON.
+_NO_DRUGS = orjson.Fragment(b"[]")
 _GRAPH_NAMES = {Source.COOCCURRENCE: "Drugs prescribed together", Source.INTERACTION: "Known interactions"}
 
 
@@ -85,9 +86,11 @@ class MedicationWriter:
 
     def json(self, listed: Medications, offsets: Ints) -> Iterator[orjson.Fragment]:
         """The JSON of each of the lists that `objects` gives, at a quarter of the cost of making them."""
-        if not len(listed.drugs):
-            yield from repeat(orjson.Fragment(b"[]"), len(offsets) - 1)
-            return
+        # One empty list among them would make Polars copy all the others.
+        texts = self._filled_json(listed, distinct(offsets))
+        return (next(texts) if count else _NO_DRUGS for count in np.diff(offsets).tolist())
+
+    def _filled_json(self, listed: Medications, offsets: Ints) -> Iterator[orjson.Fragment]:
         of_drugs, of_reasons = self._columns(listed, lambda values, positions: values.series[positions])
         shares = {name: listed.reasons.source_shares[:, number] for name, number in self._shown.items()}
         sources = pl.DataFrame(shares or None, height=len(listed.drugs)).to_struct()

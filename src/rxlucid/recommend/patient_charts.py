@@ -40,6 +40,10 @@ class TextLists:
         return rows[row], self.items[place]
 
 
+def _is_stated(column: list[list[str] | None]) -> Flags:
+    return np.array([texts is not None for texts in column], dtype=bool)
+
+
 class Charts:
     """Drugs are kept as the record spells them, since the model's nearest term may be another drug."""
 
@@ -48,7 +52,8 @@ class Charts:
         drug_numbers = {text: number for number, text in enumerate(coded.vocabulary.drugs)}
         allergy_numbers: dict[str, int] = {}
         numbers = np.zeros(len(spellings.texts), dtype=np.int64)
-        drug_spellings, active = np.flatnonzero(spellings.is_drug), patients["active_medications"].to_list()
+        active, allergies = (patients[key].to_list() for key in ("active_medications", "allergies"))
+        drug_spellings = np.flatnonzero(spellings.is_drug)
         written = [spellings.texts[spelling] for spelling in drug_spellings.tolist()]
         # The numbers order a patient's findings, so they must not depend on who else is in the file.
         for text in sorted(set(written).union(*filter(None, active))):
@@ -58,13 +63,10 @@ class Charts:
         offsets = offsets_by(spellings.event_visits[events], coded.visit_count)
         self._prescribed = TextLists(offsets, numbers[spellings.of_event[events]])
         self._active = TextLists.of(active, drug_numbers)
-        self._states_active = patients["active_medications"].is_not_null().to_numpy()
-        self.allergies = TextLists.of(patients["allergies"].to_list(), allergy_numbers)
-        self.states_allergies = patients["allergies"].is_not_null().to_numpy()
-        self.drug_texts, self.allergy_texts = (
-            list(drug_numbers),
-            list(allergy_numbers),
-        )  # The model's come first.
+        self.allergies = TextLists.of(allergies, allergy_numbers)
+        self._states_active, self.states_allergies = _is_stated(active), _is_stated(allergies)
+        self.drug_texts = list(drug_numbers)  # The model's come first.
+        self.allergy_texts = list(allergy_numbers)
 
     def entries(self, patients: Ints, visits: Ints, lists: Lists, hide_orders: bool) -> tuple[Lists, Ints]:
         """For each row, the patient's own drugs and then the recommended ones, with the role of each.

@@ -1,13 +1,11 @@
 """The checker as the safety step uses it: verdicts on pairs, worked out once for a model."""
 
-from collections.abc import Iterable
-from dataclasses import replace
 from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
 from rxlucid.core.ragged import Flags
-from rxlucid.drugs.alerts import GRADES, Alert, Severity
+from rxlucid.drugs.alerts import KINDS, SEVERITIES, Alert, Severity
 from rxlucid.drugs.duplicates import duplicate_keys
 from rxlucid.drugs.screen import Screen
 from rxlucid.recommend.bundle import TrainedModel
@@ -15,34 +13,35 @@ from rxlucid.recommend.decoding import Severities
 from rxlucid.records.codes import Source
 
 Ranked = tuple[str, Alert]
-_KINDS = ("allergy", "interaction", "duplicate")
 _FORBIDDEN = Severity.CONTRAINDICATED.rank
 
 
 class Verdict:
     """The alerts on one pair, with what the safety step asks of them again and again."""
 
-    def __init__(self, alerts: Iterable[Alert]) -> None:
+    __slots__ = ("_doubting", "forbidding", "ranked")
+
+    def __init__(self, alerts: list[Alert]) -> None:
         self.ranked = [(_place(alert), alert) for alert in alerts]
-        self.forbidding = next((alert for _, alert in self.ranked if _forbids(alert)), None)
+        self.forbidding = next(filter(_forbids, alerts), None)
         self._doubting: dict[str, list[Ranked]] = {}
 
     def doubting(self, drug: str) -> list[Ranked]:
         if drug not in self._doubting:
             remark = f"This assumes that {drug}, from the last list, is still taken."
             self._doubting[drug] = [
-                (place, replace(alert, effect=f"{alert.effect} {remark}")) for place, alert in self.ranked
+                (place, alert.but(effect=f"{alert.effect} {remark}")) for place, alert in self.ranked
             ]
         return self._doubting[drug]
 
 
 def _place(alert: Alert) -> str:
     """Sorts alerts worst first, and is the same for two that say the same."""
-    return f"{_FORBIDDEN - alert.severity.rank}{_KINDS.index(alert.kind)}{sorted(alert.drugs)}{alert.allergy}"
+    return f"{_FORBIDDEN - alert.severity.rank}{KINDS.index(alert.kind)}{sorted(alert.drugs)}{alert.allergy}"
 
 
 def _forbids(alert: Alert) -> bool:
-    return alert.severity is Severity.CONTRAINDICATED and alert.whole_class is not False
+    return alert.severity.rank == _FORBIDDEN and alert.whole_class is not False
 
 
 class Judge:
@@ -102,7 +101,7 @@ class Judge:
                     "Look it up there, or ask a pharmacist.",
                 )
                 listed = Alert(
-                    "interaction", Severity(GRADES[rank]), (one, other), effect, advice, table, (one, other)
+                    "interaction", SEVERITIES[rank], (one, other), effect, advice, table, (one, other)
                 )
                 alerts = [listed, *(alert for alert in alerts if alert.kind != "interaction")]
         return Verdict(alerts)
