@@ -1,15 +1,17 @@
 """Reading tables of drug pairs: DDInter's downloads, a site's own pairs, and its overrides."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from rxlucid.core.errors import InputError
 from rxlucid.core.files import PathLike, file_kind
 from rxlucid.core.knowledge import listed, read_rows
+from rxlucid.core.memory import collector_paused
 from rxlucid.core.tables import Table, column_key, open_table
 from rxlucid.drugs import catalog, names, store
 from rxlucid.drugs.alerts import GRADES, Severity, with_near
@@ -28,7 +30,7 @@ _TABLE_FILES = (".csv", ".tsv", ".txt", ".xlsx")
 class PairList:
     """Pairs on their way into the store, in the layout that pair_tables.py reads."""
 
-    entries: dict[str, dict[str, list[Any]]] = field(default_factory=lambda: defaultdict(dict))
+    entries: dict[str, dict[str, tuple[int, str, str]]] = field(default_factory=lambda: defaultdict(dict))
     keys_of: dict[str, list[str]] = field(default_factory=dict)  # Of each name that was read.
     skipped: dict[str, int] = field(default_factory=lambda: defaultdict(int))  # Rows, by cause.
     ungraded_rows: int = 0  # Counted, so that a severity column under another heading does not go unseen.
@@ -44,7 +46,7 @@ class PairList:
 
     def add(self, one: list[str], other: list[str], rank: int, effect: str = "", advice: str = "") -> None:
         """Keep a row for both orders of the pair. Of two rows for one pair, the worse stands."""
-        row = [rank, effect, advice]
+        row = rank, effect, advice
         for first in one:
             for second in other:
                 earlier = self.entries[first].get(second)
@@ -57,13 +59,15 @@ class PairList:
 
     @property
     def details(self) -> dict[str, Any]:
-        grades = [0] * len(GRADES)
-        for key, partners in self.entries.items():
-            for partner, row in partners.items():
-                grades[row[0]] += key <= partner
+        ranks = Counter(
+            row[0]
+            for key, partners in self.entries.items()
+            for partner, row in partners.items()
+            if key <= partner
+        )
         return {
-            "pairs": sum(grades),
-            "severities": {grade: count for grade, count in zip(GRADES, grades, strict=True) if count},
+            "pairs": ranks.total(),
+            "severities": {GRADES[rank]: count for rank, count in sorted(ranks.items())},
             "rows_without_severity": self.ungraded_rows,
             "names": len(self.keys_of),
             "ingredients": len({key.partition("@")[0] for key in self.entries} & set(catalog.ingredients())),
@@ -72,6 +76,7 @@ class PairList:
         }
 
 
+@collector_paused()
 def read_pairs(kind: str, *paths: PathLike, ungraded: Severity | None = None) -> PairList:
     """Read files, or folders of them. `ungraded` is the severity of a row that has none."""
     pairs = PairList()
@@ -99,20 +104,26 @@ def _read_table(table: Table, pairs: PairList, is_overrides: bool, ungraded: Sev
     fix = "Head the columns drug_a, drug_b and, if there are any, severity, effect and advice."
     first, second = (table.require(*headings[side], fix=fix) for side in ("drug_a", "drug_b"))
     grade = table.require(*headings["severity"]) if is_overrides else table.find(*headings["severity"])
-    texts = [table.find(*headings[name]) for name in ("effect", "advice")]
+    effect, advice = (table.find(*headings[name]) for name in ("effect", "advice"))
+    # A column that the table lacks is read from an empty cell, put at the end of each row.
+    read = itemgetter(
+        *(-1 if column is None else column for column in (first, second, grade, effect, advice))
+    )
+    rank_of = cache(partial(_rank, ungraded=None if is_overrides else ungraded))
+    keys_of = cache(partial(_keys, pairs, must_be_known=is_overrides))
+    width = len(table.columns)
     for line, cells in table.rows:
+        one, other, severity, its_effect, its_advice = read([*cells, ""])
         try:
-            if len(cells) > len(table.columns) and any(cells[len(table.columns) :]):
+            if len(cells) > width and any(cells[width:]):
                 fix = f"Put quotes around a cell that holds {table.separator!r}."
                 raise InputError("the row has more cells than the header", fix=fix)
-            rank = _rank("" if grade is None else cells[grade], None if is_overrides else ungraded)
-            sides = [_keys(pairs, cells[column], is_overrides) for column in (first, second)]
+            rank, own, theirs = rank_of(severity), keys_of(one), keys_of(other)
         except InputError as error:
             raise InputError(error.cause, file=table.path, line=line, fix=error.fix) from None
-        pairs.ungraded_rows += grade is None or not cells[grade]
+        pairs.ungraded_rows += not severity
         if rank or is_overrides:
-            effect, advice = ("" if column is None else cells[column] for column in texts)
-            pairs.add(sides[0], sides[1], rank, effect, advice)
+            pairs.add(own, theirs, rank, its_effect, its_advice)
         else:
             pairs.skipped["graded none, which only a table of overrides acts on"] += 1
 
