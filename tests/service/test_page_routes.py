@@ -42,8 +42,8 @@ def test_an_uploaded_bundle_becomes_a_record_that_can_be_charted(client):
 
 @pytest.mark.filterwarnings("ignore:.*keys are not used")
 def test_an_upload_says_which_keys_were_not_used(client):
-    response = client.post("/v1/patients", json=[{"patient_id": 1, "visits": [{"problems": ["I10"]}]}])
-    assert response.json()["notes"] == ["These keys are not used: problems."]
+    response = client.post("/v1/patients", json=[{"patient_id": 1, "visits": [{"ward": "B2"}]}])
+    assert response.json()["notes"] == ["These keys are not used: ward."]
 
 
 def test_an_error_in_an_upload_names_its_line_and_no_path(client):

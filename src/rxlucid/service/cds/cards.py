@@ -54,6 +54,11 @@ class Coding(BaseModel):
     display: str
 
 
+_OVERRIDE_CODINGS = [
+    Coding(system=OVERRIDE_SYSTEM, code=key, display=text) for key, text in OVERRIDE_REASONS.items()
+]
+
+
 class CardSource(BaseModel):
     label: str
     topic: Coding
@@ -88,7 +93,9 @@ class Cards(BaseModel):
 
 
 def one_line(text: str, longest: int = LONGEST_SUMMARY) -> str:
-    line = " ".join("".join(char if char.isprintable() else " " for char in text).split())
+    if not text.isprintable():
+        text = "".join(char if char.isprintable() else " " for char in text)
+    line = " ".join(text.split())
     return line if len(line) <= longest else f"{line[: longest - 1]}…"
 
 
@@ -114,9 +121,6 @@ def card(
 ) -> Card:
     """`summary` is plain text, and `paragraphs` are Markdown."""
     coding = Coding(system=TOPIC_SYSTEM, code=topic, display=sentence(topic.replace("-", " ")))
-    reasons = [
-        Coding(system=OVERRIDE_SYSTEM, code=key, display=text) for key, text in OVERRIDE_REASONS.items()
-    ]
     is_alert = topic in (Topic.INTERACTION, Topic.ALLERGY, Topic.DUPLICATE)
     return Card(
         uuid=topic.new_uuid(),
@@ -126,7 +130,7 @@ def card(
         source=CardSource(label="rxlucid", topic=coding),
         suggestions=list(map(suggestion, actions)) or None,
         selectionBehavior="any" if actions else None,
-        overrideReasons=reasons if is_alert and indicator != "info" else None,
+        overrideReasons=_OVERRIDE_CODINGS if is_alert and indicator != "info" else None,
     )
 
 
@@ -171,7 +175,7 @@ def not_checked_card(entries: Iterable[Unchecked]) -> list[Card]:
 
 def response_of(cards: Iterable[Card]) -> dict[str, Any]:
     ordered = sorted(cards, key=lambda one: _URGENCY.index(one.indicator))
-    return {"cards": [without_empties(one.model_dump()) for one in ordered]}
+    return {"cards": [without_empties(one.model_dump(exclude_none=True)) for one in ordered]}
 
 
 def without_empties(value: Any) -> Any:

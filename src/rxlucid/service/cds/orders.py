@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 
 from rxlucid.core.errors import InputError
@@ -15,6 +16,7 @@ from rxlucid.records.readers.fhir.elements import listed, reference_key, words
 from rxlucid.records.readers.fhir.resources import DRUG_TIMES, ORDER, Resources
 from rxlucid.records.readers.pipeline.drug_mapping import DrugEntry, DrugMapper, map_allergy, read_route
 from rxlucid.records.readers.pipeline.ledger import Reason
+from rxlucid.records.readers.pipeline.meanings import Meaning
 from rxlucid.service import limits
 from rxlucid.service.cds.calls import SelectingContext, SigningContext
 from rxlucid.service.cds.cards import Action, Card, alert_card, not_checked_card, one_line
@@ -73,20 +75,21 @@ def order_cards(context: SigningContext, chart: Chart, screen: Screen, locale: s
     entries, is_signing = draft_entries(context), not isinstance(context, SelectingContext)
     resources, unchecked = _read_leniently([*entries, *chart.bundle(*chart.entries)["entry"]], len(entries))
     orders = [entry for entry in entries if entry["resource"]["resourceType"] in _ORDER_KINDS]
-    drafts, in_hand = [], []
+    drafts, in_hand, redrafted = [], [], {}
     for entry in orders:
         order = entry["resource"]
+        draft = _draft(order, resources, screen)
+        redrafted[draft.id] = draft
         # While an order is being chosen, it may have no drug yet.
         if _is_to_be_taken(order) and (is_signing or any(key.startswith("medication") for key in order)):
-            drafts.append(_draft(order, resources, screen))
+            drafts.append(draft)
             if not isinstance(context, SelectingContext) or _is_selected(entry, context.selections):
-                in_hand.append(drafts[-1])
+                in_hand.append(draft)
     absent = _absent_selections(context, entries)
     if not in_hand:
         return not_checked_card(absent)
 
     # An order that is signed again, changed or stopped is on the active list too; its draft stands for it.
-    redrafted = {one.id: one for one in (_draft(entry["resource"], resources, screen) for entry in orders)}
     on_record = [
         (kind, _listed(record.id, resources.drug_entry(record.detail), screen))
         for kind in DRUG_TIMES
@@ -163,9 +166,7 @@ def _draft(order: Json, resources: Resources, screen: Screen) -> Listed:
 
 
 def _listed(own_id: str | None, entry: DrugEntry, screen: Screen, draft: Json | None = None) -> Listed:
-    meaning = DrugMapper("ingredient")(entry)
-    subjects = _as_named(entry, screen) or tuple(screen.identify(code) for code, _ in meaning.codes)
-    subjects += _further(entry, subjects, screen)
+    meaning, subjects = _identified(entry, screen)
     names = [
         *filter(None, entry.names),
         " / ".join(code for code, _ in meaning.codes),
@@ -176,6 +177,14 @@ def _listed(own_id: str | None, entry: DrugEntry, screen: Screen, draft: Json | 
     if not subjects and meaning.drop is not Reason.CARRIER:
         notes.append(Unchecked(name, "it names no drug that could be read"))
     return Listed(own_id, name, subjects, tuple(notes), draft)
+
+
+@lru_cache(maxsize=2**14)
+def _identified(entry: DrugEntry, screen: Screen) -> tuple[Meaning, tuple[Subject, ...]]:
+    """A site orders the same products again and again. A new table gives a new `screen`."""
+    meaning = DrugMapper("ingredient")(entry)
+    subjects = _as_named(entry, screen) or tuple(screen.identify(code) for code, _ in meaning.codes)
+    return meaning, subjects + _further(entry, subjects, screen)
 
 
 def _as_named(entry: DrugEntry, screen: Screen) -> tuple[Subject, ...]:
