@@ -62,6 +62,7 @@ class TextTable:
     quoted: bool = True
     by_rows: bool = False  # However large the file.
     no_value: Collection[str] = ()  # Such as NA or NULL, in place of a number or a time.
+    hidden_sheets: Collection[str] = ()  # Of its workbook.
 
     def find(self, *names: str) -> int | None:
         return self.header.find(*names)
@@ -302,7 +303,8 @@ def table_of_frame(frame: Any, path: PathLike) -> TextTable:
 
 
 def _sheets(path: PathLike, expect: Collection[str]) -> list[TextTable]:
-    sheets = dict(workbooks.sheets(path))
+    hidden: list[str] = []
+    sheets = dict(workbooks.sheets(path, hidden))
     if not sheets:
         raise InputError("is empty", file=path, fix="Give a table with a header row.")
     found = []
@@ -310,5 +312,6 @@ def _sheets(path: PathLike, expect: Collection[str]) -> list[TextTable]:
         label = f" [{sheet}]" if len(sheets) > 1 else ""
         rows = enumerate(map(list, cells.iter_rows()), start=1)
         table = tables.below_header(f"{path}{label}", rows, None, set(map(column_key, expect)))
-        found.append(TextTable(replace(table, rows=iter(())), Path(path).name + label, list(table.rows)))
+        header = replace(table, rows=iter(()))
+        found.append(TextTable(header, Path(path).name + label, list(table.rows), hidden_sheets=hidden))
     return found

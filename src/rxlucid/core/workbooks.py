@@ -27,8 +27,11 @@ _EMPTY_CELL = re.compile(rb"<c\s[^>]*/>")
 _PIECE = 4 * MB
 
 
-def sheets(path: PathLike) -> Iterator[tuple[str, "pl.DataFrame"]]:
-    """Each visible sheet that holds anything, by name, with every cell as text."""
+def sheets(path: PathLike, hidden: list[str] | None = None) -> Iterator[tuple[str, "pl.DataFrame"]]:
+    """Each visible sheet that holds anything, by name, with every cell as text.
+
+    The names of the hidden ones that have rows are added to `hidden`.
+    """
     import fastexcel
 
     with open_bytes(path, longest_line=None) as stream:
@@ -43,6 +46,8 @@ def sheets(path: PathLike) -> Iterator[tuple[str, "pl.DataFrame"]]:
                 cells = sheet.to_polars().fill_null("")
                 if any(column.str.contains(r"\S").any() for column in cells):
                     yield name, cells
+            elif sheet.height and hidden is not None:
+                hidden.append(name)
     except fastexcel.FastExcelError as error:
         raise _unreadable(path, error) from None
 

@@ -132,3 +132,16 @@ def test_undated_visits_keep_their_order_past_the_tenth(tmp_path, imported):
     export_meds([{"patient_id": "1", "visits": visits}], tmp_path / "out")
     patients, _ = imported("meds", tmp_path / "out")
     assert [visit["diagnoses"] for visit in patients["1"]["visits"]] == [one["diagnoses"] for one in visits]
+
+
+def test_a_repeated_admission_keeps_its_discharge_and_float_ids_are_whole(data_set, imported):
+    root = data_set(
+        (day(1), "HOSPITAL_ADMISSION"), (day(3), "MEDICATION//Heparin"), (day(4), "HOSPITAL_DISCHARGE")
+    )
+    rows = pl.read_parquet(root / "data" / "0.parquet").with_columns(hadm_id=pl.Series([7, None, 7]))
+    rows.write_parquet(root / "data" / "0.parquet")
+    rows.cast({"subject_id": pl.Float64, "hadm_id": pl.Float64}).write_parquet(root / "data" / "1.parquet")
+    patients, _ = imported("meds", root)
+    assert {key: [visit["medications"] for visit in one["visits"]] for key, one in patients.items()} == {
+        "1": [["heparin"]]
+    }

@@ -153,3 +153,47 @@ def test_a_meds_time_with_a_zone_keeps_its_day(tmp_path, imported):
         tmp_path / "0.parquet"
     )
     assert imported("meds", tmp_path)[0]["1"]["visits"][0]["date"] == "2024-01-01"
+
+
+def test_omop_refills_lengthen_a_supply(folder, imported):
+    files = {
+        "person.csv": "person_id,year_of_birth\n1,1950",
+        "drug_exposure.csv": """
+            person_id,drug_concept_id,drug_exposure_start_date,days_supply,refills,drug_source_value
+            1,0,2024-01-15,30,5,warfarin
+            1,0,2024-01-15,30,,aspirin
+            1,0,2024-03-01,7,0,fluconazole
+        """,
+    }
+    patient = imported("omop", folder(files), without="condition_occurrence")[0]["1"]
+    assert patient["active_medications"] == ["warfarin"]
+
+
+def test_a_missing_page_may_hold_an_active_drug(fhir):
+    def page(relation):
+        entry = {"resource": WARFARIN | {"id": relation, "status": "completed"}}
+        return {"resourceType": "Bundle", "link": [{"relation": relation, "url": "page-2"}], "entry": [entry]}
+
+    assert fhir(page("next"))["active_medications"] is None
+    assert fhir(page("next"), page("self"))["active_medications"] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "drugs"), [("Sodium chloride 0.9%", ["potassium chloride"]), ("Lactated Ringers", [])]
+)
+def test_a_drug_in_a_bag_that_is_named_for_its_fluid(fhir, name, drugs):
+    parts = [
+        {"itemCodeableConcept": {"text": text}} for text in ("sodium chloride 0.9%", "potassium chloride")
+    ]
+    bag = {"resourceType": "Medication", "id": "bag", "code": {"text": name}, "ingredient": parts}
+    patient = fhir(bag, ORDER | {"medicationReference": {"reference": "Medication/bag"}})
+    assert patient["visits"][0]["medications"] == drugs
+
+
+def test_the_same_code_is_read_in_its_own_bundle(fhir):
+    def bundle(drug):
+        medication = {"resourceType": "Medication", "id": "1", "code": {"text": drug}}
+        order = ORDER | {"id": drug, "medicationReference": {"reference": "Medication/1"}}
+        return {"resourceType": "Bundle", "entry": [{"resource": medication}, {"resource": order}]}
+
+    assert fhir(bundle("warfarin"), bundle("aspirin"))["active_medications"] == ["aspirin", "warfarin"]

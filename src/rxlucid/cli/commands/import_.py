@@ -148,7 +148,10 @@ def import_(
     if as_json:
         print_json([summary.to_dict()])
         return
-    heading = f"Wrote {summary.patients:,} patients with {summary.visits:,} visits to {output}."
+    heading = (
+        f"Wrote {summary.patients:,} patient{'s' * (summary.patients != 1)} "
+        f"with {summary.visits:,} visit{'s' * (summary.visits != 1)} to {output}."
+    )
     (note if is_piped else print)("\n".join([heading, "", *import_lines(summary)]))
 
 

@@ -121,7 +121,7 @@ class _DataSet:
         codes = scan_parquet(path)
         names = codes.collect_schema().names()
         parents = pl.col("parent_codes").cast(pl.List(pl.String)) if "parent_codes" in names else pl.lit(None)
-        description = pl.col("description") if "description" in names else pl.lit(None)
+        description = pl.col("description").cast(pl.String) if "description" in names else pl.lit(None)
         rows = self._collected(path, codes.select("code", text=description, parents=parents))
         return {code: (text, found) for code, text, found in rows.iter_rows()}
 
@@ -158,7 +158,9 @@ class _DataSet:
             raise InputError(f"time is {schema['time']}", file=path, fix="MEDS has it as a timestamp.")
 
         def as_written(name: str) -> pl.Expr:
-            """A cast would turn a time with a zone into UTC, and so move an evening to the next day."""
+            """A cast would move an evening with a zone to the next day in UTC, and make an id 7.0."""
+            if name in (*_SUBJECT, *_VISIT) and (schema[name].is_float() or schema[name].is_decimal()):
+                return pl.col(name).cast(pl.String).str.replace(r"\.0+$", "").replace("NaN", None)
             return pl.col(name).dt.replace_time_zone(None) if schema[name] == pl.Datetime else pl.col(name)
 
         extras = {
@@ -174,7 +176,7 @@ class _DataSet:
         return frame.select(
             as_written("time").cast(TIME),
             pl.col("code").cast(pl.String),
-            patient_id=pl.col(subject).cast(self.id_type),
+            patient_id=as_written(subject).cast(self.id_type),
             **extras,
         )
 
@@ -223,8 +225,11 @@ class _DataSet:
         next_start = pl.when(pl.col("patient_id") == pl.col("patient_id").shift(-1)).then(
             pl.col("time").shift(-1)
         )
-        is_its_own = (pl.col("discharge") <= next_start).fill_null(True)
         keys = ["patient_id", "visit_id", "time"]
+        comes_again = pl.all_horizontal(pl.col(keys).eq_missing(pl.col(keys).shift(-1)))
+        is_its_own = (
+            pl.when(~comes_again).then((pl.col("discharge") <= next_start).fill_null(True)).backward_fill()
+        )
         visits = visits.join(
             ages.select(*keys, age="value").unique(keys),
             keys,

@@ -44,6 +44,7 @@ _DETAILS: dict[str, Columns] = {
         "status": ["stop_reason"],
         "end": ["drug_exposure_end_date"],
         "days": ["days_supply"],
+        "refills": ["refills"],
     },
     "observation": {"value_concept": ["value_as_concept_id"], "text": ["value_as_string"]},
     "measurement": {
@@ -253,7 +254,8 @@ class _Export:
         read = partial(self._drug, self.builder.map_order)
         lasting = []
         for table, rows in self._events("drug_exposure"):
-            days = pl.lit(table.numbers(rows["days"]).clip(0, _LONGEST_SUPPLY).cast(pl.Int64))
+            fills = table.numbers(rows["refills"]).fill_null(0).clip(0) + 1
+            days = pl.lit((table.numbers(rows["days"]) * fills).clip(0, _LONGEST_SUPPLY).cast(pl.Int64))
             stated = table.times(rows, "end", self.builder.options.date_order)
             rows = rows.with_columns(end=pl.coalesce(stated, pl.col("time") + pl.duration(days=days - 1)))
             self.builder.add_facts("drug_exposure", Source.MEDICATION, rows, spelled, read)

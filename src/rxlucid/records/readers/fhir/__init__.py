@@ -33,7 +33,7 @@ def read_fhir(sources: Sequence[PathLike], builder: Builder) -> None:
                 raise InputError(error.cause, file=path, line=line, fix=error.fix) from None
         if not count:
             builder.ledger.notes.append(f"{path.name} holds no FHIR resource.")
-    if resources.has_more_pages:
+    if resources.lacks_a_page:
         builder.ledger.notes.append(
             "A Bundle links to a next page, which counts only if it is among the files."
         )

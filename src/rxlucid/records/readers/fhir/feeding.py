@@ -298,6 +298,8 @@ class _Joined:
         records = self.records[kind]
         standing = [one for one in records if (one.in_use if kind == ORDER else one.drop is None)]
         doubt = "The server reported an error" if fetched is None and self.resources.has_failures else None
+        if fetched is None and self.resources.lacks_a_page:
+            doubt = "A Bundle's next page may be missing"
         if any(one.visit[0] is None for one in standing):
             doubt = f"One {kind} names no patient"
         if doubt and (records or fetched):

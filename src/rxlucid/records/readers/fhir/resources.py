@@ -57,7 +57,7 @@ class Resources:
         self.records: dict[str, dict[object, Record]] = {kind: {} for kind in (*_TYPES, COMPONENT)}
         self.passed_over: Counter[tuple[str, Reason]] = Counter()
         self.in_bulk: set[str] = set()  # Types that came outside a Bundle, as a whole population's do.
-        self.has_more_pages = False
+        self.pages: dict[str, set[str]] = {"self": set(), "next": set()}  # What Bundles link to.
         self.has_failures = False  # The server said that it could not give everything.
         self.replaced: dict[str, Reference] = {}  # For a patient who was merged into another.
         self._targets: dict[int, dict[str, Any]] = defaultdict(
@@ -74,6 +74,10 @@ class Resources:
             raise _malformed("Bundle", error) from None
         finally:
             self._bundle = 0
+
+    @property
+    def lacks_a_page(self) -> bool:
+        return not self.pages["next"] <= self.pages["self"]
 
     def target(self, reference: Reference | None) -> Any:
         """What a reference leads to: in its own Bundle first, since ids such as "1" recur in others."""
@@ -122,9 +126,9 @@ class Resources:
         if kind == "Bundle":
             if not self._bundle:
                 self._bundle = self._bundles = self._bundles + 1
-            self.has_more_pages |= any(
-                link.get("relation") == "next" for link in listed(document.get("link"))
-            )
+            for link in listed(document.get("link")):
+                if link.get("relation") in ("self", "next"):
+                    self.pages[link["relation"]].add(str(link.get("url")))
             entries = listed(document.get("entry"))
             return 1 + sum(
                 self._add(entry.get("resource"), entry.get("fullUrl"), depth + 1) for entry in entries

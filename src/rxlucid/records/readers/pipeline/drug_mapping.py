@@ -48,13 +48,13 @@ class DrugMapper:
         usable = (code for code in codes if self.knows_codes or code.startswith("atc:"))
         drug = _best(by_name, [resolve(code, route) for code in usable])
         if drug and drug.kind is DrugKind.NOT_A_DRUG:
-            return _CARRIER
+            return self._of_parts(entry) if _is_named_for_a_part(entry) else _CARRIER
         if drug and (
             found := _classes(drug, self.level) if self.level != "ingredient" else _ingredients(drug)
         ):
             return Meaning(tuple((code, None) for code in found))
         if entry.parts:
-            return merged([self(part._replace(route=entry.route)) for part in entry.parts])
+            return self._of_parts(entry)
         if drug and drug.ingredients:  # It has no class, and its name still serves the safety check.
             return Meaning(tuple((code, None) for code in _ingredients(drug)), mapped=False)
         partly_known = any(one.ingredients or one.members for one in by_name)
@@ -66,6 +66,15 @@ class DrugMapper:
         kept = codes[0] if codes and not partly_known else names[0].lower()
         name = display_name(names[0]) if names else None
         return Meaning(tuple((piece, name) for piece in _pieces(kept)), mapped=False)
+
+    def _of_parts(self, entry: DrugEntry) -> Meaning:
+        return merged([self(part._replace(route=entry.route)) for part in entry.parts])
+
+
+def _is_named_for_a_part(entry: DrugEntry) -> bool:
+    """As a bag of saline with potassium may be, and Ringer's solution is not."""
+    parts = {name.lower() for part in entry.parts for name in _whole_names(part)}
+    return len(entry.parts) > 1 and any(name.lower() in parts for name in _whole_names(entry))
 
 
 def map_allergy(entry: DrugEntry) -> Meaning:

@@ -8,13 +8,13 @@ from typing import Any
 
 from rxlucid.core.errors import InputError
 from rxlucid.core.files import PathLike, file_kind
-from rxlucid.core.frames import open_tables, table_of_frame
+from rxlucid.core.frames import TextTable, open_tables, table_of_frame
 from rxlucid.core.tables import WORKBOOK_KINDS, column_key, listing
 from rxlucid.records.readers.pipeline.builder import Builder
 from rxlucid.records.readers.pipeline.folders import source_files
 from rxlucid.records.readers.pipeline.terms import spellings
 from rxlucid.records.readers.table.facts import add_facts
-from rxlucid.records.readers.table.layout import IGNORE, Layout, subject_of
+from rxlucid.records.readers.table.layout import IGNORE, MIXED, Layout, subject_of
 from rxlucid.records.readers.table.loading import load
 from rxlucid.records.readers.table.visits import add_people
 
@@ -24,6 +24,15 @@ _KINDS = (".csv", ".tsv", ".parquet", *WORKBOOK_KINDS)
 def read_table(sources: Sequence[Any], builder: Builder) -> None:
     sheets = [load(layout, builder.options) for layout in _layouts(sources, builder)]
     builder.ledger.notes += [sheet.layout.explanation() for sheet in sheets]
+    if not any(sheet.has_visit_facts or sheet.lists_visits for sheet in sheets):
+        cause = (
+            f"no table has visits, diagnoses, procedures or orders ({sheets[0].layout.explanation()[:-1]})"
+        )
+        raise InputError(
+            cause, fix="Add one, or rename a file or sheet whose name says allergies or active drugs."
+        )
+    if not any(sheet.layout.kinds & {"diagnosis", MIXED} for sheet in sheets):
+        builder.ledger.notes.append("No column was read as diagnoses; --column diagnosis=NAME names one.")
     add_people(sheets, builder)
     add_facts(sheets, builder)
 
@@ -35,6 +44,17 @@ def _files(source: PathLike) -> list[Path]:
         return files
     tables = [path for path in files if file_kind(path) != ".txt" or subject_of(path.name)]
     return [path for path in tables if path.stat().st_size] or files
+
+
+def _tables(path: Path, expect: list[str], builder: Builder) -> list[TextTable]:
+    """Without a hidden sheet of allergies or active drugs, the rest would pass for the whole list."""
+    tables = open_tables(path, expect)
+    for name in tables[0].hidden_sheets:
+        if subject_of(f"{path.name} [{name}]") in ("allergy", "active"):
+            fix = "Unhide it to have it read, or delete it."
+            raise InputError(f"the sheet {name[:60]!r} is hidden", file=path, fix=fix)
+        builder.ledger.notes.append(f"{path.name} [{name}] was not read: it is hidden.")
+    return tables
 
 
 def _layouts(sources: Sequence[Any], builder: Builder) -> list[Layout]:
@@ -51,7 +71,7 @@ def _layouts(sources: Sequence[Any], builder: Builder) -> list[Layout]:
             tables.append(table_of_frame(source, f"frame {number}"))
             optional.append(False)
             continue
-        found = [table for path in _files(source) for table in open_tables(path, expect)]
+        found = [table for path in _files(source) for table in _tables(path, expect, builder)]
         tables += found
         optional += [len(found) > 1 or Path(source).is_dir()] * len(found)
     labels = [table.name for table in tables]

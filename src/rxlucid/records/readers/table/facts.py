@@ -11,7 +11,7 @@ from rxlucid.records.codes import Source, parse_code, usual_icd_version
 from rxlucid.records.readers.pipeline.builder import Builder
 from rxlucid.records.readers.pipeline.drug_mapping import NDC, DrugEntry, DrugMapper, drug_code, map_allergy
 from rxlucid.records.readers.pipeline.labs import RESULT_TYPE, judged, range_limits
-from rxlucid.records.readers.pipeline.ledger import Reason
+from rxlucid.records.readers.pipeline.ledger import Reason, because
 from rxlucid.records.readers.pipeline.meanings import Meaning, clinical_code, lab_code, system_named, tidy
 from rxlucid.records.readers.pipeline.options import Options
 from rxlucid.records.readers.pipeline.terms import meaning_of, meanings_of, missing_markers
@@ -57,7 +57,9 @@ def add_facts(sheets: list[Sheet], builder: Builder) -> None:
             running = facts.rows.filter(meanings_of("in use", facts.rows["status"]).is_not_null())
             builder.add_to_list(None, "active_medications", running, _DRUG, read_active)
     for facts in by_kind["active"]:
-        builder.add_to_list(facts.label, "active_medications", facts.rows, _DRUG, read_active)
+        builder.add_to_list(
+            facts.label, "active_medications", _without_stale_none(facts.rows), _DRUG, read_active
+        )
     for facts in by_kind["allergy"]:
         builder.add_to_list(facts.label, "allergies", facts.rows, _DRUG, _allergy)
     for facts in by_kind["lab"]:
@@ -65,6 +67,15 @@ def add_facts(sheets: list[Sheet], builder: Builder) -> None:
             builder.add_labs(facts.label, _judged(facts), _CODING, lab_code)
         else:
             builder.ledger.pass_over(facts.label, Reason.NOT_USED, len(facts.rows))
+
+
+def _without_stale_none(rows: pl.DataFrame) -> pl.DataFrame:
+    """Taking nothing at one visit says nothing of a later one, where the cell was left blank."""
+    says_none = pl.lit(meanings_of("allergy", rows["name"]) == "none")
+    time = pl.col("time")
+    last_told = time.filter(pl.any_horizontal(pl.col("name", "code").is_not_null())).max()
+    is_stale = says_none & (last_told < time.max()).over("patient_id")
+    return rows.with_columns(because(is_stale, Reason.NOT_USED))
 
 
 def _facts(sheet: Sheet, builder: Builder) -> Iterator[Facts]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from rxlucid.core.errors import InputError
 from rxlucid.core.frames import TextTable
 from rxlucid.core.tables import column_key, listing
+from rxlucid.drugs.names import resolve
 from rxlucid.records.readers.pipeline.folders import bare_name
 from rxlucid.records.readers.pipeline.terms import meaning_of, missing_markers, spellings
 
@@ -59,6 +60,7 @@ class Layout:
                 self.roles[role] = found
         self._named = set(self.roles)
         self._recognise()
+        self._find_more_allergies()
         if "id" in self.roles and self.subject == "visit" and "patient" in self.roles:
             self.roles.setdefault("visit", self.roles["id"])
         elif "id" in self.roles and self._is_id_the_patients():
@@ -180,6 +182,17 @@ class Layout:
             self.roles[role] = sorted(
                 places, key=lambda place: (len(self.columns[place]), self.columns[place])
             )
+
+    def _find_more_allergies(self) -> None:
+        """Under any heading about allergies, such as `Other allergies`, a drug's name is an allergy."""
+        if "allergy" in self._named or self.subject == "allergy":
+            return
+        taken = {place for places in self.roles.values() for place in places}
+        for place, name in enumerate(self.columns):
+            if place not in taken and _subject(name) == "allergy":
+                texts = self.table.read({"cell": place})["cell"].drop_nulls().unique()
+                if any(drug.ingredients or drug.members for drug in map(resolve, texts)):
+                    self.roles.setdefault("allergy", []).append(place)
 
     def _heed_contents(self, candidates: dict[str, list[tuple[int, int]]]) -> None:
         """Some names have two uses: `surgery` may hold yes or no, `visit` its type, `time` only a clock."""
@@ -329,7 +342,11 @@ def _words(label: str) -> list[str]:
 
 def subject_of(name: str) -> str | None:
     """What a file's or sheet's name says that it holds, as `2024_lab_results.csv` does."""
-    if whole := meaning_of("kind", label := _label(name)):
+    return _subject(_label(name))
+
+
+def _subject(label: str) -> str | None:
+    if whole := meaning_of("kind", label):
         return whole
     words = _words(label)
     pairs = {meaning_of("kind", " ".join(pair)) for pair in pairwise(words)}
