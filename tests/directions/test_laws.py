@@ -1,5 +1,6 @@
 import re
 import time
+from itertools import pairwise
 
 import pytest
 from hypothesis import assume, given, settings
@@ -9,6 +10,7 @@ from rxlucid import simplify
 from rxlucid.core.routes import Route
 from rxlucid.directions.compare import differences
 from rxlucid.directions.dosage import (
+    DAILY,
     DAYS_IN,
     ONE,
     WEEK,
@@ -87,6 +89,10 @@ def steps(draw, way, sequence, lasts):
 def dosages(draw):
     way, count = draw(st.sampled_from(WAYS)), draw(st.integers(1, 3))
     dosage = Dosage([draw(steps(way, place + 1, place + 1 < count)) for place in range(count)])
+    for before, step in pairwise(dosage.steps):
+        if step.slots and before.per_day.min < 1:  # After "every week", "at night" has to say "every night".
+            step.frequency = DAILY
+            assume(len(step.slots) == 1 or step.dose.max == 1)
     if way[1] and draw(st.booleans()):
         dosage.limits = (Limit(way[4][-1] * 6, way[1], 1),)
     dosage.supply = draw(st.sampled_from([(), ("dispense 30", "2 refills")]))
@@ -110,6 +116,13 @@ def test_fhir_written_and_read_back_is_the_same(dosage):
 def test_a_label_means_what_its_source_does(locale, source):
     result = simplify(source, locale=locale)
     assert simplify(source, locale=locale, typed=result.text).verification.status == "same"
+
+
+def test_each_example_survives_fhir():
+    for locale, source, label, _ in READ:
+        dosage = simplify(source, locale=locale).dosage
+        back = read_fhir(to_fhir(dosage), locale)
+        assert (back.text, differences(dosage, back.dosage)) == (label, []), source
 
 
 CHANGES = [

@@ -6,6 +6,7 @@ import rxlucid
 @pytest.mark.parametrize(
     ("source", "typed", "field"),
     [
+        ("give 5 mL via G-tube bid", "Give 5 mL through the J-tube twice a day.", "site"),
         ("take 5 mg daily", "Inject 5 mg daily.", "verb"),
         (
             "take 1 tablet 3 times a week after meals",

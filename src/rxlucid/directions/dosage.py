@@ -7,6 +7,7 @@ from functools import cached_property
 from rxlucid.core.routes import Route
 
 DAYS_IN = {"minute": 1 / 1440, "hour": 1 / 24, "day": 1, "night": 1, "week": 7, "month": 30, "year": 365}
+AT_MOST = "as a maximum"  # The condition of a step that says "increase up to".
 WEEK = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 

@@ -207,6 +207,14 @@ def _joined(written: Step, coded: Step) -> Step | None:
     return step
 
 
+def _run_on(element: Json) -> Json:
+    """The element with its instructions as one text, since where one of them ends changes nothing."""
+    instructions = element.get("additionalInstruction", [])
+    if any(one.keys() != {"text"} for one in instructions):
+        return element
+    return element | {"additionalInstruction": " ".join(one["text"] for one in instructions)}
+
+
 def dosages_of(resource: Any) -> tuple[Any, str | None]:
     """The Dosage elements and the drug's name in a Dosage, a list of them, or a Medication* resource."""
     if not isinstance(resource, dict) or resource.keys().isdisjoint(("resourceType", "dosageInstruction")):
@@ -240,7 +248,7 @@ def read_fhir(
         written = read_direction(text, locale, drug, quantity, weight)
         if all(element.keys() <= {"text", "sequence"} for element in elements):
             return written
-        if written.ok and to_fhir(written.dosage) == elements:
+        if written.ok and list(map(_run_on, to_fhir(written.dosage))) == list(map(_run_on, elements)):
             return written
         coded = read_direction(_in_words(elements), locale, drug, quantity, weight)
     except _UnreadError as error:

@@ -174,9 +174,10 @@ def to_fhir(dosage: Dosage) -> list[Json]:
     for place, step in enumerate(steps):
         following = steps[place + 1 : place + 3]
         after = [
-            f"Then stop {duration_text(one.duration)}."
+            text
             for one in following[:1]
             if one.is_pause and one.duration
+            for text in (f"Then stop {duration_text(one.duration)}.", *one.notes)
         ]
         if not step.is_pause:
             is_last = all(one.is_pause for one in following)

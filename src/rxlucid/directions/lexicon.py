@@ -110,6 +110,8 @@ def _value(kind: str, cell: str) -> Any:
     if kind in ("NUMBER", "ROMAN"):
         value = int(cell) if cell.isdigit() else float(cell)
         return Number(value, value, "word" if kind == "NUMBER" else "roman")
+    if kind == "ROUTE":
+        return Route(cell)
     return int(cell) if cell.isdigit() else cell or None
 
 

@@ -8,6 +8,7 @@ from itertools import pairwise
 from rxlucid.core.routes import Route, route_table
 from rxlucid.core.units import unit_table
 from rxlucid.directions.dosage import (
+    AT_MOST,
     DAILY,
     ONE,
     SINGLE_DOSE,
@@ -40,7 +41,7 @@ _SPELLED = (
 )
 _DAYPART = re.compile(r"(in the|at) (?=morning|afternoon|evening|night)")
 _TOUCHING = re.compile(r" (?<=[0-9] )[0-9]")
-_SAID_BY_SITE = frozenset({Route.OPHTHALMIC, Route.OTIC, Route.NASAL})
+_SAID_BY_SITE = frozenset({Route.OPHTHALMIC, Route.OTIC, Route.NASAL, Route.ENTERAL})
 
 
 def _numbers(low: float, high: float, link: str = "to") -> str:
@@ -151,6 +152,8 @@ def _dose_text(step: Step) -> str:
     if step.dose is None:
         return step.what or ""
     text = amount_text(step.dose, step.either, step.looks)
+    if step.lead and not step.dose.min and any(one.startswith(AT_MOST) for one in step.conditions):
+        text = text.removeprefix("up to ")
     if step.equivalent:
         basis = step.equivalent.basis
         text += f" ({amount_text(step.equivalent.amount)}{f' {basis}' if basis else ''})"

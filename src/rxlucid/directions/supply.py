@@ -8,11 +8,12 @@ from functools import lru_cache
 from rxlucid.core.units import find_unit
 from rxlucid.directions.assembly.dose import amount_in, is_counted
 from rxlucid.directions.assembly.medicine import Medicine
-from rxlucid.directions.dosage import ONE, Amount, Dosage, Step, tidy
+from rxlucid.directions.dosage import ONE, Amount, Dosage, Range, Step, tidy
 from rxlucid.directions.lexicon import count_table
 
 _BOTH_SIDES = re.compile(r"in (each|both) (eye|ear|nostril|nare)(?!.* and )")
 _SEVERAL_SITES = re.compile(r"\b(each|both|all|and|eyes|ears|nostrils)\b|\(s\)")
+_FOR_HOURS = re.compile(r"for [^,]*\bhours?$")
 _QUANTITY = re.compile(r"#?\s*(\d[\d\s.,]{0,14})([^\W\d_][\w .()]{0,30})?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([,\s]\d{3})+(\.\d+)?")
 
@@ -46,6 +47,22 @@ def _one_dose(step: Step, unit: str | None, medicine: Medicine | None, largest: 
     return (amount and amount * _sides(step)) or None
 
 
+def _comes_in_spells(step: Step) -> bool:
+    """ "Every 5 minutes as needed" and "every 2 hours for 8 hours" do not go on around the clock."""
+    unit = step.frequency.unit if step.frequency else None
+    if unit == "minute" and (step.as_needed or not step.days):
+        return True
+    return unit in ("hour", "minute") and any(map(_FOR_HOURS.match, step.conditions))
+
+
+def _within_its_count(step: Step) -> Step:
+    """ "Every 20 minutes for 3 doses" is 3 doses in the day, and not 72."""
+    count, rate = step.duration, step.per_day
+    if not (count and rate and count.unit == "dose"):
+        return step
+    return replace(step, per_day=Range(min(rate.min, count.min), min(rate.max, count.max)))
+
+
 def _a_day(
     dosage: Dosage, group: list[Step], unit: str | None, medicine: Medicine | None
 ) -> tuple[float, float] | None:
@@ -58,7 +75,8 @@ def _a_day(
         if largest is None:
             return None
         least += (smallest or 0) * step.per_day.min if step.per_day and not step.is_optional else 0
-        most += largest * step.per_day.max if step.per_day and not dosage.open_ended else math.inf
+        is_open = dosage.open_ended or _comes_in_spells(step)
+        most += largest * step.per_day.max if step.per_day and not is_open else math.inf
     step = group[0]
     for limit in dosage.limits:
         in_limit, in_unit = _one_dose(step, limit.unit, medicine), _one_dose(step, unit, medicine)
@@ -95,13 +113,17 @@ def daily_dose(dosage: Dosage, medicine: Medicine | None = None) -> Amount | Non
         len(steps) == 1
         and step.per_day
         and not (step.site or step.conditions or dosage.limits or dosage.open_ended)
+        and not (step.duration and step.duration.unit == "dose")
+        and not (step.frequency and step.frequency.unit == "minute")
     ):
         least = 0 if step.is_optional else dose.min * step.per_day.min  # The usual case, in short.
         return _rounded(least, dose.max * step.per_day.max, dose.unit)
+    if len({step.days for step in steps if not step.as_needed}) > 1:  # "1 daily, and 2 now"
+        return None
     # A month's ceiling does not bound one day.
     if dosage.limits and any(step.as_needed or not step.per_day for step in steps):
         dosage = replace(dosage, limits=tuple(one for one in dosage.limits if (one.days or 0) <= 1))
-    amounts = _a_day(dosage, steps, dose.unit, medicine)
+    amounts = _a_day(dosage, list(map(_within_its_count, steps)), dose.unit, medicine)
     return _rounded(*amounts, dose.unit) if amounts else None
 
 
@@ -145,7 +167,7 @@ def days_supply(dosage: Dosage, quantity: Amount, medicine: Medicine | None = No
         cycles, left = divmod(left, sum(use * length for use, length in stages))
         days = cycles * sum(length for _, length in stages)
     for use, length in stages:
-        if use * length > left + 1e-6:
+        if use * (length - 1e-4) > left:  # The days that a number of doses last are rounded.
             return math.floor(days + left / use + 1e-6)
-        left, days = left - use * length, days + length
-    return math.floor(days + 1e-6)
+        left, days = max(left - use * length, 0), days + length
+    return max(math.floor(days + 1e-6), 1)  # A whole course of a few hours is a day's supply.

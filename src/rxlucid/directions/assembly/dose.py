@@ -10,6 +10,7 @@ from rxlucid.directions.lexicon import Verb, count_table, verb_table
 from rxlucid.directions.render import amount_text
 
 MOST_WITHOUT_UNIT = 12  # A larger bare number is more likely a quantity or a strength.
+_AT_ONE_TIME = ("same time", "at once", "together")
 _FED = frozenset({Route.ORAL, Route.ENTERAL})
 
 
@@ -115,6 +116,14 @@ def settle_divided(draft: Draft) -> None:
     elif step.slots:
         counts.add(len(step.slots))
     daily = frequency == DAILY or (not stated and Role.FREQUENCY in draft.given and _says_daily(draft))
+    if _may_be_divided_in_place(draft, phrase):
+        draft.reading.flag(Cause.AMBIGUOUS, "can be doses at several times, or parts of one dose", phrase)
+        return
+    later = draft.phrases[draft.phrases.index(phrase) + 1 :]
+    is_order = phrase.terms[0].kind == "divided" and phrase.terms[0].text != "divided"
+    if later and (has(later[0].terms[:1], "if") or (is_order and later[0].role is Role.NEED)):
+        draft.reading.flag(Cause.AMBIGUOUS, "can say when to take it, or when to divide it", phrase, later[0])
+        return
     parts = counts.pop() if len(counts) == 1 else 0
     if not stated and frequency == DAILY and keep_as_daily_total(draft, " in divided doses"):
         return
@@ -133,13 +142,39 @@ def settle_divided(draft: Draft) -> None:
         step.frequency = Frequency(Range(parts, parts), ONE, "day")
 
 
+def _may_be_divided_in_place(draft: Draft, phrase: Phrase) -> bool:
+    """ "60 units daily split into 2 injections" and "1 tablet daily split in 2" can be given at one time."""
+    step, place = draft.step, draft.phrases.index(phrase)
+    if any(term.text.endswith(_AT_ONE_TIME) for one in draft.phrases for term in one.terms):
+        return True
+    if len(step.slots) > 1 or step.frequency not in (None, DAILY):
+        return False
+    if has(phrase.terms, "dose"):
+        return any(one.role is Role.SITE for one in draft.phrases[place + 1 :])
+    following = draft.phrases[place + 1].terms[:1] if place + 1 < len(draft.phrases) else ()
+    is_fed = not draft.place and step.route in (None, *_FED) and step.verb in (None, "take", "give")
+    is_measured = step.dose is not None and not is_counted(step.dose.unit) and step.dose.unit != "unit"
+    return not (is_fed and (is_measured or not phrase.value)) or has(
+        following, "COUNT", "NOUN", "ADJ", "BODY"
+    )
+
+
 def is_spread_out(draft: Draft) -> bool:
     """ "Up to 80 units a day" and "2 tablets a day, 12 hours apart" are not given at one time."""
     dose = draft.step.dose
     if dose is None or dose.max == 1 or draft.step.frequency != DAILY:
         return False
     is_spaced = any(one.role is Role.CONDITION and has(one.terms, "intervals") for one in draft.phrases)
-    return is_spaced or (dose.min == 0 and dose.unit == "unit")
+    return is_spaced or (dose.min == 0 and dose.unit == "unit") or _is_shared_out(draft, dose)
+
+
+def _is_shared_out(draft: Draft, dose: Amount) -> bool:
+    """As in "6 tablets a day with meals" and "4 a day throughout the day". Two can be one dose."""
+    if len(draft.moments) != 1 or dose.max <= 2 or not is_counted(dose.unit):
+        return False
+    _, moment, phrase = draft.moments[0]
+    is_by_day = any(term.value == "waking" for term in phrase.terms)
+    return is_by_day or (moment.nature == "meals" and not moment.is_each_meal)
 
 
 def keep_as_daily_total(draft: Draft, manner: str = "") -> bool:

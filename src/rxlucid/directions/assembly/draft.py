@@ -54,6 +54,7 @@ class Draft:
     once_a_day: bool = False  # "for pain at night" names a time, which stays with its reason.
     is_once: bool = False  # Its time of day is that of one occasion, and not of every day.
     ends: bool = False  # Something says when the step is over.
+    adds: bool = False  # "Then add": it comes on top of the doses before it.
     form: Phrase | None = None  # A unit named apart from the dose: "tabs 1 bd".
     place: Phrase | None = None
 

@@ -382,7 +382,7 @@ def on_trailing(draft: Draft, phrase: Phrase) -> None:
         step.notes = (*step.notes[:-1], f"{step.notes[-1]} {phrase.value}")
     elif last is Role.REASON and draft.extend_last(phrase.value):
         pass
-    elif last is Role.NEED and not (step.reason or step.conditions) and has(phrase.terms[:1], "for"):
+    elif last is Role.NEED and not (step.reason or step.conditions) and phrase.value.startswith("for "):
         step.reason = phrase.value
     elif last is Role.DURATION and has(phrase.terms[:1], "of"):
         draft.reading.flag(Cause.UNPLACED_WORDS, "is no part of a length of time", phrase)

@@ -14,6 +14,7 @@ from rxlucid.directions.dosage import (
 )
 from rxlucid.directions.grammar import Phrase, Role
 from rxlucid.directions.grammar.shared import has, wording
+from rxlucid.directions.render import duration_text
 
 _LISTS_MOMENTS = frozenset({Role.AND, Role.MOMENT, Role.COMMA, Role.OR})
 _MANNER = frozenset({Role.HOW, Role.DEVICE, Role.MOMENT, Role.SITE})
@@ -107,6 +108,10 @@ def on_moment(draft: Draft, phrase: Phrase) -> None:
         draft.add_manner(draft.linked(moment.text))  # What "and" joins stays together.
         return
     follows_length = last and last.role is Role.DURATION and step.duration and not (draft.link or draft.hedge)
+    if last and follows_length and moment.nature == "event" and _is_before_and_after(phrase):
+        draft.add_condition(f"{duration_text(last.value.duration)} {moment.text}")
+        step.duration, draft.ends, draft.in_tail = None, True, True
+        return
     if follows_length and moment.nature == "event" and step.reason and not step.conditions:
         draft.finish_length(moment.text)  # "for 4 weeks after surgery"
         draft.in_tail = True
@@ -151,6 +156,11 @@ def on_moment(draft: Draft, phrase: Phrase) -> None:
     ):
         draft.reading.flag(Cause.AMBIGUOUS, "can be another dose, or the same one", last, phrase)
     draft.moments.append((draft.link, moment, phrase))
+
+
+def _is_before_and_after(phrase: Phrase) -> bool:
+    """In "for 3 days before and after surgery", the doses last longer than 3 days."""
+    return [term.kind for term in phrase.terms[:2]] == ["REL", "and"]
 
 
 def _is_put_on(draft: Draft) -> bool:

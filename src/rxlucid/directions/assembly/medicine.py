@@ -16,6 +16,7 @@ from rxlucid.directions.grammar.shared import has, wording
 from rxlucid.directions.lexicon import DATA, count_table, verb_table
 
 INSULINS = "A10A"  # Their ATC group. A name such as Lantus says no form, but none is swallowed.
+MOST_INSULIN = 1  # In mL: a full syringe. More is likely to be units.
 STRENGTH_TOLERANCE = 0.02  # Prescribers round: 3.1 mL of 400 mg/5 mL is written as 250 mg.
 # A product for one of these routes is also given by the others.
 _KINDRED_ROUTES = (
@@ -31,10 +32,19 @@ class Medicine(NamedTuple):
     form: Form | None
     route: Route | None  # Stated by the name, or the brand's only one.
     strengths: tuple[Strength, ...]
+    is_insulin: bool = False
 
     @property
     def verb(self) -> str | None:
         return self.form.verb if self.form else None
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether a dose of it is a volume or so many units, so that a bare number does not say how much."""
+        form = self.form.name if self.form else None
+        is_drunk = form in (None, "solution") and self.route in (None, Route.ORAL)
+        holds_per_ml = any(one.per_unit == "mL" for one in self.strengths)
+        return self.is_insulin or form == "liquid" or (is_drunk and (form is not None or holds_per_ml))
 
     @property
     def is_eye_drops(self) -> bool:
@@ -64,13 +74,14 @@ def read_medicine(name: str) -> Medicine:
     route = product.route if product.route_stated else None if form and form.usual_route else drug.route
     if form and form.name == "inhaler" and form_table()["capsule"] in map(find_form, name.split()):
         form, route = form_table()["capsule"], Route.INHALED
-    if route is None and form is None and any(code.startswith(INSULINS) for code in drug.atc):
+    is_insulin = any(code.startswith(INSULINS) for code in drug.atc)
+    if route is None and form is None and is_insulin:
         form = form_table()["injection"]
     # A misspelt name is never taken as known, but "methotrexat" daily has to be stopped all the same.
     ingredients = drug.ingredients or tuple(
         one for near in drug.near[:1] for one in resolve(near).ingredients
     )
-    return Medicine(name, bool(drug.ingredients), ingredients, form, route, product.strengths)
+    return Medicine(name, bool(drug.ingredients), ingredients, form, route, product.strengths, is_insulin)
 
 
 def fill_from(medicine: Medicine, draft: Draft) -> None:
@@ -80,7 +91,7 @@ def fill_from(medicine: Medicine, draft: Draft) -> None:
     if step.dose and step.dose.unit is None:
         if unit:
             step.dose = Amount(step.dose.min, step.dose.max, unit)
-        elif medicine.form and medicine.form.name == "liquid":
+        elif medicine.is_measured:
             draft.reading.flag(
                 Cause.DRUG_MISMATCH, f"is no measure of {medicine.name}", draft.given.get(Role.DOSE)
             )
@@ -140,6 +151,12 @@ def _check_form(medicine: Medicine, draft: Draft) -> None:
         return  # A vaginal tablet is called a pessary too.
     if form and unit and unit != "dose" and (is_counted(unit) or unit == "mL") and unit not in form.units:
         _mismatch(medicine, draft, "the form", Role.DOSE, Role.UNIT)
+    elif (
+        medicine.is_insulin
+        and dose
+        and (convert(1, unit, "mg") or (unit == "mL" and dose.max > MOST_INSULIN))
+    ):
+        _mismatch(medicine, draft, "the unit", Role.DOSE)
 
 
 def _routes_of(medicine: Medicine) -> set[Route]:
@@ -260,7 +277,8 @@ def _check_spacing(medicine: Medicine, ingredient: str, reading: Reading, drafts
     route = medicine.route or (medicine.form.usual_route if medicine.form else None)
     if (route and route == row["except_route"]) or not _is_weekly_strength(medicine, row, steps):
         return
-    if row["only_form"] and (medicine.form is None or medicine.form.name != row["only_form"]):
+    form = medicine.form.name if medicine.form else "patch" if route is Route.TRANSDERMAL else None
+    if row["only_form"] and form != row["only_form"]:
         return
     least_days = float(row["least_days"])
     repeats = [one for one in reading.phrases if one.role is Role.NOTE and has(one.terms, "repeat", "extra")]

@@ -64,6 +64,9 @@ class _Occasions:
                 self.slots[-1] = "any"
                 return None
             return "offers a choice of two schedules" if moment.slot and last else None
+        elif link in _JOINED and last and last.text == texts[-1] and last.text.startswith("between "):
+            texts[-1] += f" and {moment.bare or moment.text.removeprefix('at ')}"  # They bound one time.
+            return None if last.slot and moment.slot else "can be one dose, or several"
         elif texts[-1] == text or texts[-1].endswith(f" {text}"):
             return "names one time twice" if link in _JOINED else None
         elif last is None and link in _JOINED and moment.slot:  # "before exercise and at night"

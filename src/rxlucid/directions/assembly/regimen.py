@@ -4,6 +4,7 @@ from itertools import pairwise
 
 from rxlucid.core.units import convert
 from rxlucid.directions.assembly import dose as doses
+from rxlucid.directions.assembly.additions import keep_earlier_doses, mark_additions
 from rxlucid.directions.assembly.ceilings import settle_limits, settle_scale
 from rxlucid.directions.assembly.draft import Draft
 from rxlucid.directions.assembly.fill import fill
@@ -53,6 +54,7 @@ def assemble(reading: Reading, drafts: list[Draft], medicine: Medicine | None) -
         if draft.form or draft.step.what:
             doses.settle_unit(draft)
     if len(drafts) > 1:
+        mark_additions(drafts)
         drafts = without_restatements(drafts)
         except_named_days(drafts)
         _share_out(drafts)
@@ -70,6 +72,8 @@ def assemble(reading: Reading, drafts: list[Draft], medicine: Medicine | None) -
         drafts = without_summary(drafts)
         put_in_order(drafts)
         dosage.steps = [draft.step for draft in (without_strays(drafts) if reading.flags else drafts)]
+        if not reading.flags:
+            keep_earlier_doses(drafts, dosage.steps)
     else:
         _check_alone(drafts[0])
     if whole or dosage.limits:
@@ -157,11 +161,13 @@ def _settle(draft: Draft, before: Draft | None, medicine: Medicine | None) -> No
         doses.settle_od(draft, bool(medicine and medicine.is_eye_drops))
     if Role.DIVIDED in draft.given:
         doses.settle_divided(draft)
-    elif step.dose and (step.conditions or not step.dose.min) and doses.is_spread_out(draft):
+    elif step.dose and (step.conditions or step.when or not step.dose.min) and doses.is_spread_out(draft):
         doses.keep_as_daily_total(draft)
     if step.dose and step.dose.unit and "/" in step.dose.unit:
         doses.settle_weight(draft)
     settle_timing(draft)
+    if step.daily_total:
+        step.per_day = None  # "With meals" does not say with how many.
     if step.dose:
         doses.check_amount(draft)
     doses.settle_route_and_verb(draft, medicine.verb if medicine else None)
@@ -214,7 +220,7 @@ def _carry_over(before: Draft, draft: Draft) -> None:
         ):
             if not (step.lead and step.is_optional):  # The label then leaves it unsaid, as the source does.
                 draft.reading.flag(Cause.AMBIGUOUS, "does not say how often", *draft.phrases)
-        elif old.frequency or old.slots:
+        elif old.frequency or old.slots or old.weekdays:
             step.frequency, step.weekdays, step.dosing_days = old.frequency, old.weekdays, old.dosing_days
             if old.slots and all(moment.nature != "now" for _, moment, _ in before.moments):
                 step.when, step.slots = old.when, old.slots

@@ -207,7 +207,10 @@ def _split_off(reading: Reading, phrases: list[Phrase], opening: list[Phrase], d
     joint = Role.ALSO if is_extra and joint is not Role.OR else joint
     last = phrases[-1]
     opens_with_if = last.role is Role.CONDITION and last.terms and last.terms[0].kind == "if"
-    if joint is Role.COMMA and (opens_with_if or (last.role is Role.NOTE and not last.value.closed)):
+    holds_verb = last.role is Role.HOW and last.value.startswith("then ")  # "..., then swallow 1 daily"
+    if joint is Role.COMMA and (
+        opens_with_if or holds_verb or (last.role is Role.NOTE and not last.value.closed)
+    ):
         reading.flag(Cause.AMBIGUOUS, "can belong to the dose before it, or to the next", last, dose)
     if joint is Role.OR:
         reading.flag(Cause.AMBIGUOUS, "offers a choice of two directions", last, dose)

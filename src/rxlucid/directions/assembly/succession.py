@@ -1,17 +1,22 @@
 """Which steps run side by side and which follow each other, and whether that is beyond doubt."""
 
+from dataclasses import replace
 from itertools import combinations, pairwise
 
 from rxlucid.core.units import convert
 from rxlucid.directions.assembly.draft import Draft
 from rxlucid.directions.assembly.timetable import settle_timing
-from rxlucid.directions.dosage import DAYS_IN, ONE, Cause, Step
+from rxlucid.directions.dosage import AT_MOST, DAYS_IN, ONE, SINGLE_DOSE, Cause, Range, Step
 from rxlucid.directions.grammar import Phrase, Role
 from rxlucid.directions.grammar.carried import with_spans_spelled
 from rxlucid.directions.grammar.shared import has
 from rxlucid.directions.grammar.timing import DAYS_BETWEEN, EVERY_OTHER_DAY, OTHER_DAYS
+from rxlucid.directions.lexicon import Number
 
 _WORDED = (Role.AND, Role.ALSO)
+_SAYS_WHEN = frozenset({Role.FREQUENCY, Role.OD, Role.WEEKDAYS, Role.DOSING_DAYS, Role.NEED})
+_EVERY_DAY = ((), None, None)
+_HALF = Number(0.5, 0.5, "word")
 
 
 def _after_text(after: Phrase) -> str:
@@ -92,7 +97,7 @@ def _follows(groups: list[list[Draft]], draft: Draft) -> bool:
     old, new = before.step, draft.step
     other_times = bool(old.slots and new.slots and not set(old.slots) & set(new.slots))
     if draft.joint is Role.THEN:  # "1 in the morning, then 2 at night" is one day.
-        replaces = new.lead or Role.THEN in draft.given  # "then switch to"
+        replaces = new.lead or draft.adds or Role.THEN in draft.given  # "then switch to"
         return not (
             other_times and not before.ends and not replaces and not old.frequency and not new.frequency
         )
@@ -286,6 +291,9 @@ def _check_succession(earlier: list[Draft], later: list[Draft]) -> None:
         _flag(Cause.AMBIGUOUS, "can be one step said twice, or two steps", before, draft)
     if old.duration and (draft.start or (new.duration and new.duration.first)):
         _check_numbering(earlier, draft)
+    _check_what_is_left_unsaid(earlier, draft)
+    if not is_one_day and _belongs_at_the_start(before, draft):
+        _flag(Cause.AMBIGUOUS, "can be a first dose, though it is written after the others", draft)
     if new.lead and new.lead != "may":
         unit = old.dose.unit if old.dose else None
         was, now = _daily_amount(earlier, unit), _daily_amount(later, unit)
@@ -295,6 +303,63 @@ def _check_succession(earlier: list[Draft], later: list[Draft]) -> None:
             and (now <= was if new.lead.endswith("increase") else now >= was)
         ):
             _flag(Cause.CONFLICT, f"is no {new.lead.removeprefix('may ')}", draft)
+        if new.lead.endswith("increase") and any(one.startswith(AT_MOST) for one in new.conditions):
+            _open_downwards(old, new)
+
+
+def _check_what_is_left_unsaid(earlier: list[Draft], draft: Draft) -> None:
+    """A step takes what it lacks from the one before, but there has to be one thing to take."""
+    old, new, dose = earlier[-1].step, draft.step, draft.given.get(Role.DOSE)
+    if new.is_pause:
+        return
+    is_timed = draft.moments or not draft.given.keys().isdisjoint(_SAYS_WHEN)
+    if len(earlier) > 1 and (
+        (new.per_day and not is_timed) or (not dose and len({one.step.dose for one in earlier}) > 1)
+    ):  # "1 in the morning and 2 at night for a week, then 2"
+        _flag(Cause.AMBIGUOUS, "does not say which of the earlier doses changes", draft)
+    elif draft.joint is not Role.THEN and not (is_timed or new.duration or new.conditions or draft.start):
+        _flag(Cause.AMBIGUOUS, "can be a step, or the dose for the time before it", earlier[-1], draft)
+    elif new.slots and not new.frequency and _spacing(new) == _EVERY_DAY and _may_stay_spaced(old, new):
+        _flag(Cause.AMBIGUOUS, "can be on the same days as before, or on every day", earlier[-1], draft)
+    elif dose and len(dose.terms) == 1 and dose.terms[0].value == _HALF and old.dose and old.dose.max > 1.5:
+        _flag(Cause.AMBIGUOUS, "can be half of one, or half of the dose before", draft)
+
+
+def _may_stay_spaced(old: Step, new: Step) -> bool:
+    """As in "1 weekly for a month, then 2 at night", but not "every other night, then at night"."""
+    is_built_up = old.frequency == EVERY_OTHER_DAY and old.dose == new.dose
+    return _spacing(old) != _EVERY_DAY and not is_built_up
+
+
+def _belongs_at_the_start(before: Draft, draft: Draft) -> bool:
+    """As in "1 daily for 4 days, 2 today", "... 2 on day 1" and "1 twice a day, starting with a half"."""
+    old, new = before.step, draft.step
+    if before.phrases and before.phrases[-1].value == "at first" and Role.DOSE in before.given:
+        words = before.phrases[-1].terms
+        if draft.joint is not Role.THEN and (has(words, "start", "at") or not old.duration):
+            return True
+    if old.days is None or old.days.max < 1:
+        return False
+    if any(has(phrase.terms, "now", "today") for _, _, phrase in draft.moments):
+        return True
+    length = new.duration
+    if (
+        length
+        and length.first
+        and not (old.duration and old.duration.first)
+        and Role.CYCLE not in draft.given
+    ):
+        return (length.first - 1) * DAYS_IN[length.unit] < old.days.min
+    is_larger = bool(old.dose and new.dose and new.dose.max > old.dose.max)
+    return draft.joint is not Role.THEN and length == SINGLE_DOSE and is_larger
+
+
+def _open_downwards(old: Step, new: Step) -> None:
+    """After "increase up to", what has risen is a most, and no exact figure."""
+    if new.dose and new.dose != old.dose and new.dose.min == new.dose.max:
+        new.dose = replace(new.dose, min=0)
+    if new.per_day and new.per_day != old.per_day:
+        new.per_day = Range(0, new.per_day.max)
 
 
 def _check_numbering(earlier: list[Draft], draft: Draft) -> None:

@@ -1,6 +1,5 @@
 """A step's doses a day and length, and whether they agree."""
 
-import re
 from functools import cache, lru_cache
 
 from rxlucid.directions.assembly.draft import Draft
@@ -23,7 +22,6 @@ from rxlucid.directions.grammar.shared import has
 from rxlucid.directions.lexicon import Terms
 
 MOST_DOSES_A_DAY = 10
-_EACH = re.compile(r"\b(each|every|all)\b")
 
 
 @cache
@@ -77,12 +75,11 @@ def _doses_on_a_dosing_day(draft: Draft) -> Range | None:
 def _at_each_meal(draft: Draft) -> Range:
     """ "Daily with meals" is one dose, but "daily with each meal" is three."""
     step = draft.step
-    if not any(
-        _EACH.search(term.text)
-        for _, one, phrase in draft.moments
-        if one.nature == "meals"
-        for term in phrase.terms
-    ):
+    if not any(moment.is_each_meal for _, moment, _ in draft.moments):
+        if step.frequency == DAILY and step.dose and step.dose.unit == "unit" and step.verb != "take":
+            draft.reading.flag(
+                Cause.AMBIGUOUS, "can be the dose at each meal, or for the day", *draft.phrases
+            )
         return ONE
     if step.frequency != DAILY or _could_be_a_daily_total(draft):
         _disagree(draft)
@@ -278,6 +275,9 @@ def _settle_single(draft: Draft) -> None:
 
 def _check_length(draft: Draft, frequency: Frequency | None) -> None:
     step = draft.step
+    if len(step.weekdays) == 1 and step.days and 1 < step.days.max < len(WEEK) and frequency in (None, DAILY):
+        phrases = map(draft.given.get, (Role.WEEKDAYS, Role.DURATION))
+        draft.reading.flag(Cause.AMBIGUOUS, "can be the only day with doses, or the first", *phrases)
     if frequency is None or step.days is None:
         return
     single = step.duration == SINGLE_DOSE
@@ -307,3 +307,5 @@ def _settle_now(draft: Draft) -> None:
         elif kind in ("in", "NUMBER", "a") and draft.joint is None:
             draft.reading.flag(Cause.AMBIGUOUS, "can be when to take it, or a total for that time", phrase)
         draft.ends, step.days, step.per_day = True, ONE, step.per_day or ONE
+    if draft.ends and not step.slots and sum(has(one.terms, "today") for _, _, one in draft.moments) > 1:
+        step.days, draft.reading.dosage.open_ended = None, True  # "today and tomorrow"

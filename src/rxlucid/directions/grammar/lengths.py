@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from rxlucid.directions.dosage import SINGLE_DOSE, Cause, Duration
+from rxlucid.directions.dosage import AT_MOST, SINGLE_DOSE, Cause, Duration
 from rxlucid.directions.grammar.matcher import DoubtError, Meaning, Role, define, plain, rule
 from rxlucid.directions.grammar.shared import Note, counted, every, first, has, period_of, wording
 from rxlucid.directions.lexicon import Terms
@@ -235,7 +235,7 @@ def _change(terms: Terms) -> list[Meaning]:
         raise DoubtError("gives a goal, but not the steps to it", Cause.INCOMPLETE)
     lead = f"may {change}" if has(terms, "may") or has(terms, "upto") else change
     manner: list[Meaning] = [(Role.CONDITION, term.text) for term in every(terms, "HOW", "STANDING")]
-    return [(Role.CHANGE, lead), *manner, *[(Role.CONDITION, "as a maximum")] * has(terms, "upto")]
+    return [(Role.CHANGE, lead), *manner, *[(Role.CONDITION, AT_MOST)] * has(terms, "upto")]
 
 
 @rule("REL (NUMBER|a) (PERIOD|d) (?! REL|of)")

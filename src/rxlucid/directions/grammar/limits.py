@@ -1,5 +1,6 @@
 """Rules for ceilings."""
 
+import re
 from typing import NamedTuple
 
 from rxlucid.directions.dosage import DAYS_IN, Cause, Limit, tidy
@@ -138,7 +139,8 @@ def _ceiling_and_prohibition(terms: Terms) -> list[Meaning]:
 @rule("max NUMBER (UNIT|COUNT) (per|(to|on|in) (each|all NUMBER?)) <PART> <WINDOW> <END>")
 def _ceiling_of_another_amount(terms: Terms) -> Meaning:
     """It counts other products too, or only one site, so no daily dose follows from it."""
-    return Role.NOTE, Note(wording(terms).replace("/", " a "), closed=True, varies=True)
+    words = re.sub(r"/(?=\d)", " in ", wording(terms)).replace("/", " a ")
+    return Role.NOTE, Note(words, closed=True, varies=True)
 
 
 @rule("not <VERB> COMPARE <CEILING> <WINDOW> | not COMPARE <CEILING> <WINDOW>")

@@ -20,6 +20,10 @@ class Moment(NamedTuple):
     bare: str | None = None  # Its wording where it shares the word before: "before lunch and dinner".
     may_hide_dose: bool = False
 
+    @property
+    def is_each_meal(self) -> bool:
+        return self.nature == "meals" and not {"each", "every", "all"}.isdisjoint(self.text.split())
+
 
 def daypart_moment(slot: str, daily: bool = False) -> Moment:
     text = f"in the {slot}" if slot in ("morning", "afternoon", "evening") else f"at {slot}"

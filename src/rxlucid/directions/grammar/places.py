@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from rxlucid.core.routes import Route
+from rxlucid.core.routes import Route, route_table
 from rxlucid.directions.dosage import Cause
 from rxlucid.directions.grammar.matcher import DoubtError, Meaning, Role, define, fallback, rule
 from rxlucid.directions.grammar.shared import Note, every, has, wording
@@ -33,7 +33,10 @@ def _route(terms: Terms) -> Meaning:
         last.kind == "VERB" and last.value != "use"
     ):
         raise DoubtError("is no route", Cause.UNPLACED_WORDS)
-    return Role.ROUTE, every(terms, "ROUTE")[0].value
+    route = every(terms, "ROUTE")[0]
+    if route.value is Route.ENTERAL and route.text != route_table()[route.value].wording:
+        return Role.SITE, Site(route.text, route.value)  # A patient can have two tubes.
+    return Role.ROUTE, route.value
 
 
 @rule("(?<=COUNT comma) ADJ (?=comma)")

@@ -12,6 +12,9 @@ from rxlucid.directions.lexicon import Number, Term, Terms
 
 WIDEST_RANGE = 10  # "1-500 mg" is one tablet of 500 mg, and no range.
 
+_A_TIME = ["NUMBER", "PERIOD"]
+_FOR_A_TIME = {"above": "more than", "below": "less than"}
+
 define("VERB", "VERB|take|apply")
 define("PART", "BODY|MOUTH|EYE|EAR|NOSE")
 define("ADVICE", "ADVICE|CARE")
@@ -92,6 +95,8 @@ def wording(terms: Iterable[Term]) -> str:
             )
         elif number and term.kind == "x" and has(terms[place + 1 : place + 2], "NUMBER"):
             words.append("x")
+        elif term.text in _FOR_A_TIME and [one.kind for one in terms[place + 1 : place + 3]] == _A_TIME:
+            words.append(_FOR_A_TIME[term.text])
         elif term.value == "below" and has(terms[place + 1 : place + 2], "NUMBER", "SLASHED"):
             words.append("below")  # One word for a reading, so that two labels compare the same.
         elif term.kind == "MOMENT" and has(terms[place + 1 : place + 2], "GLUCOSE", "NOUN", "SCALE", "DRUG"):
