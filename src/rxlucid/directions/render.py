@@ -177,7 +177,9 @@ def _clause(step: Step, with_place: bool = True, with_length: bool = True) -> st
     if all_but_one and frequency is None:
         frequency = DAILY
     all_but_one &= with_length  # Another step follows, and "except on Sunday and 2 ..." would misread.
-    if len(step.slots) == 1 and frequency == DAILY and (part := _DAYPART.match(when)):
+    # "Daily in the morning if possible" is not "every morning if possible".
+    is_hedged = step.conditions and step.conditions[0].startswith("if ") and not (step.lead or step.duration)
+    if len(step.slots) == 1 and frequency == DAILY and not is_hedged and (part := _DAYPART.match(when)):
         frequency, when = None, f"every {when[part.end() :]}"
     if len(step.slots) > 1 and frequency == DAILY:
         frequency, when = None, f"{when} every day"

@@ -34,6 +34,7 @@ _SCOPING = frozenset(
     {Role.SOME_DAYS, Role.WEEKDAYS, Role.MOMENT, Role.DURATION, Role.FREQUENCY, Role.DOSING_DAYS}
 )
 _MANNER = frozenset({Role.HOW, Role.DEVICE, Role.VERB, Role.SITE})
+_DETAILS = _MANNER | {Role.MOMENT}
 _COUNTS_DAYS = frozenset({Role.FREQUENCY, Role.WEEKDAYS, Role.DOSING_DAYS, Role.NEED})
 _CAN_NAME_A_DRUG = frozenset({Role.MOMENT, Role.REASON, Role.CONDITION})
 _THINGS = frozenset({Role.WHAT, Role.UNIT})
@@ -126,6 +127,12 @@ def _check_link(draft: Draft, phrase: Phrase) -> None:
         and draft.moments
     ):
         draft.reading.flag(Cause.AMBIGUOUS, "can be when it is taken, or when it is supplied", last, phrase)
+    elif role is Role.ENDING and has(last.terms[:1], "if") and last.role is Role.CONDITION:
+        draft.reading.flag(Cause.AMBIGUOUS, "can be about the dose, or only about what follows", last, phrase)
+    elif last is draft.opener and link is None and _may_be_days_of_a_detail(draft, last, phrase):
+        draft.reading.flag(
+            Cause.AMBIGUOUS, "can be the only days, or only those of what follows", last, phrase
+        )
     elif role is Role.LIMIT and link is None and is_clause(last) and _follows_mark(draft):
         draft.reading.flag(Cause.AMBIGUOUS, "can be about the dose, or only about the ceiling", last, phrase)
     elif link is Role.OR and (role not in _AFTER_OR or last.role is Role.NOTE):
@@ -147,6 +154,13 @@ def _check_link(draft: Draft, phrase: Phrase) -> None:
         stands_apart = link is Role.COMMA and (is_plain_length or not draft.is_timed)
         if role in (NEED_FULL_STOP if stands_apart else NEED_COMMA):
             draft.reading.flag(Cause.AMBIGUOUS, "can belong to the remark, or to the dose", last, phrase)
+
+
+def _may_be_days_of_a_detail(draft: Draft, days: Phrase, phrase: Phrase) -> bool:
+    """As in "1 daily, on Sundays with food"."""
+    frequency = draft.step.frequency
+    is_daily = frequency is not None and frequency.period_days <= 1
+    return is_daily and days.role is Role.WEEKDAYS and len(days.value) <= 2 and phrase.role in _DETAILS
 
 
 def _can_be_of_supply(draft: Draft, phrase: Phrase) -> bool:

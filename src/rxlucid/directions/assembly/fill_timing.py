@@ -103,6 +103,10 @@ def on_moment(draft: Draft, phrase: Phrase) -> None:
         draft.reading.flag(
             Cause.AMBIGUOUS, "can be the time of this dose, or belong to another", last, phrase
         )
+    if step.need_link:  # "at bedtime and as needed during the day"
+        draft.add_condition(draft.linked(moment.text))
+        draft.in_tail = True
+        return
     is_partner = last and last.role in (Role.SITE, Role.HOW) and draft.link in WORDED_LINKS
     if is_partner and not (draft.is_timed or draft.in_tail) and moment.nature in ("event", "manner"):
         draft.add_manner(draft.linked(moment.text))  # What "and" joins stays together.
@@ -249,6 +253,27 @@ def _leaves_room(step: Step, limit: Limit) -> bool:
     )
 
 
+def _led_in_by(draft: Draft, need: Phrase) -> Phrase | None:
+    """What "if needed" can open: "1 daily, if needed take with food", "1 daily, as needed at night"."""
+    ahead = draft.phrases[draft.position : draft.position + 2]
+    has_comma = len(ahead) == 2 and ahead[0].role is Role.COMMA
+    if not ahead:
+        return None
+    following = ahead[has_comma]
+    varies = following.role is Role.NOTE and following.value.varies
+    if draft.link not in (Role.COMMA, Role.FULL_STOP):
+        opens = need.value == "if" and varies and not (has_comma or has(following.terms[:1], "may", "and"))
+    elif has_comma:
+        opens = need.value == "if" and varies
+    elif need.value == "if":
+        opens = following.role in _MANNER or following.role in (Role.NOTE, Role.VERB, Role.TRAILING)
+    else:
+        opens = varies or (
+            following.role is Role.MOMENT and following.value.slot and not draft.step.as_needed
+        )
+    return following if opens else None
+
+
 def on_need(draft: Draft, phrase: Phrase) -> None:
     if not (draft.step.dose or draft.step.verb or draft.is_timed):
         draft.opens_with_if = phrase
@@ -269,6 +294,10 @@ def on_need(draft: Draft, phrase: Phrase) -> None:
     ):
         draft.reading.flag(
             Cause.AMBIGUOUS, "can be about the dose, or about how it is taken", draft.last, phrase
+        )
+    if draft.is_timed and (following := _led_in_by(draft, phrase)):
+        draft.reading.flag(
+            Cause.AMBIGUOUS, "can be about the dose, or only about what follows", phrase, following
         )
     if draft.link in WORDED_LINKS and draft.last and draft.is_timed:
         draft.step.need_link = WORDED_LINKS[draft.link]

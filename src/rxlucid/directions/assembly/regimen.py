@@ -17,7 +17,7 @@ from rxlucid.directions.assembly.overlaps import (
     without_summary,
 )
 from rxlucid.directions.assembly.reading import Reading
-from rxlucid.directions.assembly.segments import check_one_schedule, cut
+from rxlucid.directions.assembly.segments import check_one_schedule, cut, is_if
 from rxlucid.directions.assembly.succession import after_as_condition, put_in_order
 from rxlucid.directions.assembly.timetable import settle_timing
 from rxlucid.directions.dosage import WEEK, Amount, Cause, Equivalent, Step
@@ -29,6 +29,7 @@ from rxlucid.directions.lexicon import number_text, verb_table
 MOST_STEPS = 40
 _WHOLE_DIRECTION = frozenset({Role.LIMIT, Role.SCALE, Role.SUPPLY, Role.ENDING, Role.WEIGHT})
 _IN_A_PAUSE = _WHOLE_DIRECTION | {Role.PAUSE, Role.DURATION, Role.NOTE, Role.REASON}
+_SAYS_OF_WHAT = frozenset({Role.CYCLE, Role.MOMENT, Role.CONDITION, Role.TRAILING})
 _WORDED = (Role.AND, Role.ALSO)
 
 
@@ -201,6 +202,10 @@ def _carry_over(before: Draft, draft: Draft) -> None:
             _keep_dose(old, step)
         if not (draft.is_timed or step.as_needed or step.conditions):
             draft.reading.flag(Cause.INCOMPLETE, "gives no dose and no schedule", *draft.phrases)
+        elif Role.THEN in draft.given and not draft.is_timed and any(map(is_if, draft.phrases)):
+            draft.reading.flag(
+                Cause.AMBIGUOUS, "does not say how often", *draft.phrases
+            )  # "continue if needed"
     elif draft.joint is not Role.THEN and not (
         draft.is_timed or step.duration or step.as_needed or draft.start
     ):
@@ -316,12 +321,25 @@ def _check_units(drafts: list[Draft]) -> None:
             )
 
 
+def _may_limit_a_detail(draft: Draft) -> bool:
+    """In "1 daily, with food for the first week", the doses go on after that week."""
+    step, length = draft.step, draft.given[Role.DURATION]
+    following = draft.phrases[draft.phrases.index(length) + 1 :][:1]
+    is_of_something = any(one.role in _SAYS_OF_WHAT and not has(one.terms[:1], "with") for one in following)
+    has_detail = step.frequency and (step.when or step.how or step.conditions)
+    return bool(has_detail) and has(length.terms, "ORDINAL") and not (is_of_something or step.notes)
+
+
 def _check_alone(draft: Draft) -> None:
     step, reading = draft.step, draft.reading
     if draft.after:
         after_as_condition(draft)
     if Role.THEN in draft.given and not step.dose and not draft.is_timed:
         reading.flag(Cause.INCOMPLETE, "does not say with what", draft.given[Role.THEN])
+    if step.duration and step.duration.first and _may_limit_a_detail(draft):
+        reading.flag(
+            Cause.AMBIGUOUS, "can be how long the doses last, or only the way", draft.given[Role.DURATION]
+        )
     if step.weekdays == OTHER_DAYS:
         reading.flag(Cause.INCOMPLETE, "does not say which days", draft.given[Role.WEEKDAYS])
     if step.is_pause:

@@ -79,8 +79,8 @@ def check_one_schedule(reading: Reading, phrases: list[Phrase]) -> None:
         (place for place, one in enumerate(phrases) if one.role is Role.MOMENT and one.value.slot), None
     )
     later = [] if timed is None else phrases[timed + 1 :]
-    later = list(dropwhile(lambda one: one.role not in LINKS and not _is_if(one), later))
-    condition = next((one for one in later if one.role is Role.CONDITION and _is_if(one)), None)
+    later = list(dropwhile(lambda one: one.role not in LINKS and not is_if(one), later))
+    condition = next((one for one in later if one.role is Role.CONDITION and is_if(one)), None)
     often = next((one for one in later if one.role in (Role.FREQUENCY, Role.WEEKDAYS)), None)
     if condition and often:
         reading.flag(Cause.AMBIGUOUS, "can be the only schedule, or a second one", condition, often)
@@ -94,28 +94,36 @@ def _lead_in(reading: Reading, phrases: list[Phrase], opener: Phrase) -> list[Ph
     start = end
     while start and phrases[start - 1].role in _QUALIFIES:
         start -= 1
-    before = next((place for place in range(start, end) if _is_if(phrases[place])), start)
+    before = next((place for place in range(start, end) if is_if(phrases[place])), start)
     if start == end or not any(one.role in _TIMING for one in phrases[:before]):
         return []
     is_unmarked = end == len(phrases) and not has(opener.terms[:1], "then", "and")
     links = {one.role for one in takewhile(lambda one: one.role in LINKS, reversed(phrases[:start]))}
     if links and (
-        _is_if(phrases[start]) or Role.FULL_STOP in links or (is_unmarked and opener.role is Role.CHANGE)
+        is_if(phrases[start]) or Role.FULL_STOP in links or (is_unmarked and opener.role is Role.CHANGE)
     ):
         if opener.role is Role.DOSE and links == {Role.COMMA} and not is_unmarked:
             return []  # "1 in the morning, if needed, 2 at night"
-    elif is_unmarked and opener.role is Role.CHANGE and _is_if(phrases[before]):
+    elif is_unmarked and opener.role is Role.CHANGE and is_if(phrases[before]):
         start = before
         if phrases[start - 1].role is not Role.DURATION:
             reading.flag(Cause.AMBIGUOUS, "can belong to the dose before it, or to the next", phrases[start])
     else:
+        follows_length = phrases[before - 1].role is Role.DURATION and phrases[before].role is Role.CONDITION
+        if (
+            follows_length
+            and is_if(phrases[before])
+            and end == len(phrases)
+            and has(opener.terms[:1], "then")
+        ):
+            reading.flag(Cause.AMBIGUOUS, "can belong to the dose before it, or to the next", phrases[before])
         return []
     moved = phrases[start:end]
     del phrases[start:]
     return moved
 
 
-def _is_if(phrase: Phrase) -> bool:
+def is_if(phrase: Phrase) -> bool:
     if phrase.role is Role.NEED:
         return bool(phrase.value == "if")
     return phrase.role is Role.CONDITION and has(phrase.terms[:1], "if")

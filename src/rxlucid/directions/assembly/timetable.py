@@ -195,9 +195,7 @@ def settle_timing(draft: Draft) -> None:
         step.per_day, step.slots, draft.reading.dosage.open_ended = None, (), True
     if step.duration:
         draft.ends = True
-        if step.conditions and (
-            endless := [one for one in draft.phrases if has(one.terms[:1], "thereafter")]
-        ):
+        if step.conditions and (endless := [one for one in draft.phrases if one.value == "from then on"]):
             flag(
                 Cause.CONFLICT, "gives a step both an end and none", draft.given.get(Role.DURATION), *endless
             )

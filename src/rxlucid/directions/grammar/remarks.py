@@ -178,7 +178,10 @@ define(
     ((take|VERB) (a? extra dose?|a ORDINAL (dose|COUNT)|(?<=may .) ORDINAL (dose|COUNT))
     |a extra dose|a? ORDINAL (dose|COUNT) (may is? (take|VERB))?) (comma? <AGAIN>){1,6}""")
 @rule("(and|then|(?<=period)) extra (in|REL) <SPAN> times? (PRN|if <CLAUSE>)? <END>", dosed=True)
+@rule("((?<=period) PRN comma? | (?<=comma) PRN) may? repeat (comma? <AGAIN>){1,6}", dosed=True)
 def _repeat(terms: Terms) -> Meaning:
+    if terms[0].kind == "PRN" and terms[0].value != "if":
+        raise DoubtError("can be about the dose, or only about the repeat")
     words = wording(terms[1:] if terms[0].kind == "and" else terms)
     for count in every(terms, "NUMBER"):
         words = words.replace(f"times {count.text}", "once" if count.text == "1" else f"{count.text} times")
