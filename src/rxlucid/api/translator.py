@@ -31,9 +31,8 @@ from rxlucid.directions.translate.settings import check_beam, settings_from
 from rxlucid.directions.translate.study import Study, run_study
 from rxlucid.directions.translate.tables import study_text
 from rxlucid.directions.translate.training import Corpus, Run, train_translator
-from rxlucid.directions.translate.translator import Translator, load_translator
+from rxlucid.directions.translate.translator import Translator, check_replaceable, load_translator
 from rxlucid.learning.loop import Progress
-from rxlucid.learning.model_folder import CARD, check_destination
 from rxlucid.learning.runtime import Acceleration
 
 __all__ = [
@@ -83,9 +82,7 @@ def train(
     """
     chosen, checkpoints = settings_from(**settings), None
     if output is not None:
-        check_destination(output)
-        if (Path(output) / CARD).exists():
-            load_translator(output)  # Another kind of model is never written over.
+        check_replaceable(output)
         checkpoints = Path(f"{Path(output).resolve()}.checkpoints")
     corpus = Corpus(read_pairs(pairs, columns), _locale(locale))
     run = Run(device, threads, checkpoints, watch, Acceleration(mixed_precision, compiled))

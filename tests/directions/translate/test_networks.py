@@ -1,4 +1,5 @@
 from math import log
+from random import Random
 
 import pytest
 import torch
@@ -45,9 +46,9 @@ def test_word_by_word_gives_the_probabilities_of_training(network, vocabulary, e
 
 def test_a_beam_of_one_and_an_ensemble_of_twins_are_greedy(network, vocabulary, examples):
     batch = vocabulary.batch(examples[:5]).to("cpu")
-    labels = greedy([network], batch)
-    assert beam_search([network], batch, 1) == [[label] for label in labels]
-    assert greedy([network, network], batch) == labels
+    found = greedy([network], batch)
+    assert beam_search([network], batch, 1) == [[one.words] for one in found]
+    assert greedy([network, network], batch) == found
 
 
 def test_an_ensemble_follows_the_member_that_is_sure(shipped):
@@ -55,7 +56,10 @@ def test_an_ensemble_follows_the_member_that_is_sure(shipped):
     batch = card.vocabulary.batch([(read_source("2 tabs po tid"), ())]).to("cpu")
     with torch.no_grad():
         untrained = Network(card.settings, card.vocabulary).eval()
-        assert greedy([untrained, trained], batch) == greedy([trained], batch) != greedy([untrained], batch)
+        both, sure, unsure = (
+            greedy(members, batch)[0].words for members in ([untrained, trained], [trained], [untrained])
+        )
+    assert both == sure != unsure
 
 
 @pytest.mark.parametrize("beam", [1, 4])
@@ -64,6 +68,23 @@ def test_a_label_does_not_depend_on_its_batch(shipped, examples, beam):
     together = shipped.translate(sources, beam)
     assert [labels[0] for labels in together] == [shipped.translate([one], beam)[0][0] for one in sources]
     assert all(len(labels) == beam for labels in together)
+
+
+def test_a_beam_shares_its_source_without_mixing_directions(network, vocabulary, examples):
+    together = beam_search([network], vocabulary.batch(examples[:3]).to("cpu"), 3)
+    assert together == [
+        beam_search([network], vocabulary.batch([one]).to("cpu"), 3)[0] for one in examples[:3]
+    ]
+
+
+def test_the_beam_is_left_out_only_where_it_would_agree(shipped, examples):
+    scrambled = [
+        read_source(" ".join(Random(0).sample(one.words, len(one.words)))) for one, _ in examples[:40]
+    ]
+    sources = [source for source, _ in examples[:40]] + scrambled
+    first, beams = shipped.search(sources, 1), [labels[0] for labels in shipped.translate(sources, 5)]
+    assert shipped.best(sources, 5) == beams != [found.labels[0] for found in first]
+    assert sum(found.is_best for found in first) > 30
 
 
 def test_unseen_numbers_and_words_are_copied(shipped):

@@ -1,10 +1,14 @@
 import csv
+import shutil
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import orjson
 import pytest
 import torch
+from sacrebleu.metrics.bleu import BLEU
 from safetensors.torch import save_file
 
 from rxlucid.api import translator as api
@@ -73,6 +77,31 @@ def test_another_kind_of_model_is_neither_loaded_nor_written_over(tmp_path):
             use(tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("card", "weights"), [(slice(0), slice(None)), (slice(400), slice(0)), (slice(None), slice(50))]
+)
+def test_a_damaged_translator_can_be_trained_again(tmp_path, card, weights):
+    folder = shutil.copytree(SHIPPED_MODEL, tmp_path / "model")
+    for name, kept in (("model.json", card), ("model.safetensors", weights)):
+        (folder / name).write_bytes((folder / name).read_bytes()[kept])
+    (folder / "notes.txt").write_text("mine")
+    with pytest.raises(InputError, match="train it again"):
+        api.load(folder)
+    api.train(TOY, folder, **TINY)
+    assert api.load(folder).card.settings.width == 16 and (folder / "notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("has_card", [True, False])
+def test_weights_of_another_model_are_never_written_over(tmp_path, has_card):
+    save_file({"embeddings.weight": torch.ones(2)}, tmp_path / "model.safetensors")
+    if has_card:
+        (tmp_path / "model.json").write_text("{")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(InputError, match="no translator"):
+        api.train(TOY, tmp_path, **TINY)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
 def cosine(vectors, one, other):
     return float(torch.cosine_similarity(vectors[WORDS.index(one)], vectors[WORDS.index(other)], dim=0))
 
@@ -111,7 +140,9 @@ def test_vectors_from_a_pretrained_models_folder(tmp_path):
 def test_counts_add_up_to_sacrebleu_and_the_paired_test_tells_systems_apart(pairs):
     references, sources = [pair.target for pair in pairs[:60]], [pair.source for pair in pairs[:60]]
     worse, better = (metrics.bleu_counts(texts, references)[np.newaxis] for texts in (sources, references))
-    assert metrics.bleu_of(worse[0].sum(0)) == pytest.approx(metrics.bleu(sources, references))
+    for lowercase in (False, True):
+        theirs = BLEU(lowercase=lowercase).corpus_score(["", *sources], [["Take 1.", *references]])
+        assert metrics.bleu(["", *sources], ["Take 1.", *references], lowercase) == theirs.score
     assert metrics.paired_p_value(better, worse, sources) < 0.01
     assert metrics.paired_p_value(worse, worse, sources) == 1
 
@@ -122,6 +153,14 @@ def test_meteor_without_wordnet_names_the_command(shipped, pairs, monkeypatch):
     assert figures.meteor is None and "nltk.downloader wordnet" in evaluation_text(figures)
     assert "nltk" not in evaluation_text(replace(figures, meteor_unavailable=None))
     assert figures.short.pairs + figures.long.pairs == 20 and "tok:13a" in figures.signature
+
+
+def test_wordnet_is_looked_for_wherever_nltk_would_look(monkeypatch):
+    folders = [Path(folder) for folder in pytest.importorskip("nltk").data.path]
+    monkeypatch.delitem(sys.modules, "nltk")
+    for present in (*folders, None):
+        monkeypatch.setattr(metrics.os.path, "exists", lambda path, present=present: Path(path) == present)
+        assert metrics._may_have_wordnet() == (present is not None or sys.platform == "win32")
 
 
 def test_meteor_credits_a_synonym(monkeypatch):

@@ -6,7 +6,7 @@ from rxlucid.directions.engine import Result
 from rxlucid.directions.grammar import Role, parse
 from rxlucid.directions.lexicon import Number, Terms
 from rxlucid.directions.render import render
-from rxlucid.directions.scanner import scan
+from rxlucid.directions.translate.tokens import scanned
 
 _UNIT_KINDS = frozenset({"COUNT", "UNIT", "SPOON", "dose", "cc"})
 
@@ -14,7 +14,7 @@ _UNIT_KINDS = frozenset({"COUNT", "UNIT", "SPOON", "dose", "cc"})
 def numbers_in(text: str, locale: str = "us") -> set[object]:
     """Every number, however it is written: 2, two, ii, twice, bid."""
     found: set[object] = set()
-    for term in scan(text, locale)[0]:
+    for term in scanned(text, locale)[0]:
         if isinstance(term.value, Number):
             found.update((round(term.value.min, 6), round(term.value.max, 6)))
         elif term.kind in ("FREQUENCY", "ONCE", "ORDINAL"):
@@ -63,12 +63,12 @@ def _beyond_the_dosage(source: Result, label: Result) -> list[str]:
 
 def _has_unclear_refills(label: str) -> bool:
     """The grammar knows "20 refills 0" for a quantity and no refills; a person may see 20 refills."""
-    kinds = [term.kind for term in scan(label, "us")[0]]
+    kinds = [term.kind for term in scanned(label, "us")[0]]
     return ("NUMBER", "REFILL", "NUMBER") in zip(kinds, kinds[1:], kinds[2:], strict=False)
 
 
 def _has_unclear_dose(label: str) -> bool:
-    phrases = parse(*scan(label, "us"), "us")  # These faults are the same in every locale.
+    phrases = parse(*scanned(label, "us"), "us")  # These faults are the same in every locale.
     return any(_is_unclear(phrase.terms) for phrase in phrases if phrase.role is Role.DOSE)
 
 

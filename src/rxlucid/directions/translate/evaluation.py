@@ -1,11 +1,12 @@
 """Scoring a translator on pairs, stage by stage."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from random import Random
 
 from rxlucid.core.files import PathLike
+from rxlucid.core.memory import collector_paused
 from rxlucid.core.tables import write_table
 from rxlucid.directions.engine import Result, read_direction
 from rxlucid.directions.translate import metrics
@@ -14,8 +15,8 @@ from rxlucid.directions.translate.corpus import is_generated
 from rxlucid.directions.translate.normalise import normalise
 from rxlucid.directions.translate.pairs import Pair
 from rxlucid.directions.translate.pipeline import BEAM, Job, run_pipeline
-from rxlucid.directions.translate.tokens import read_source
-from rxlucid.directions.translate.translator import Translator
+from rxlucid.directions.translate.tokens import Source, read_source
+from rxlucid.directions.translate.translator import Found, Translator
 
 SHORT = 12  # The paper parts directions of under 12 words from the rest.
 
@@ -59,6 +60,18 @@ class Evaluation(Scores):
     rule_baseline: Scores
 
 
+@dataclass(frozen=True)
+class _Remembering(Translator):
+    """The stages of a trial ask for the same searches."""
+
+    found: dict[tuple[Source, int], Found] = field(default_factory=dict)
+
+    def search(self, sources: Sequence[Source], beam: int) -> list[Found]:
+        fresh = [source for source in sources if (source, beam) not in self.found]
+        self.found.update(zip(((source, beam) for source in fresh), super().search(fresh, beam), strict=True))
+        return [self.found[source, beam] for source in sources]
+
+
 class Trial:
     """One translator on one set of pairs: the text after each stage, worked out when it is first needed."""
 
@@ -67,6 +80,7 @@ class Trial:
     ) -> None:
         self.translator, self.pairs, self.beam, self.locale = translator, pairs, beam, locale
         self.references = [pair.target for pair in pairs]
+        self._searching = _Remembering(translator.card, translator.networks)
 
     @cached_property
     def jobs(self) -> list[Job]:
@@ -78,7 +92,7 @@ class Trial:
     @cached_property
     def outputs(self) -> list[str]:
         sources = [read_source(pair.source, pair.drug, self.locale) for pair in self.pairs]
-        return [labels[0] if labels else "" for labels in self.translator.translate(sources, self.beam)]
+        return self._searching.best(sources, self.beam)
 
     @cached_property
     def readings(self) -> list[Result]:
@@ -96,7 +110,7 @@ class Trial:
 
     @cached_property
     def results(self) -> list[Result]:
-        return run_pipeline(self.jobs, lambda: self.translator, beam=self.beam)
+        return run_pipeline(self.jobs, lambda: self._searching, beam=self.beam)
 
     def backed_off(self, flagged: Sequence[bool]) -> list[str]:
         """The paper's back-off: the source as it was sent."""
@@ -119,6 +133,7 @@ class Trial:
         kept = [(output, pair.target) for pair, output in rows if (len(pair.source.split()) < SHORT) == short]
         return score(*zip(*kept, strict=True)) if kept else None
 
+    @collector_paused()
     def evaluation(self, split: str) -> Evaluation:
         overall = score(self.outputs, self.references)
         same = [

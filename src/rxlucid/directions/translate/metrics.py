@@ -1,5 +1,7 @@
 """BLEU, METEOR and exact match, and a paired test between two systems."""
 
+import os
+import sys
 import warnings
 from collections.abc import Sequence
 from functools import cache, lru_cache
@@ -13,12 +15,15 @@ from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 METEOR_FIX = "pip install 'rxlucid[meteor]' && python -m nltk.downloader wordnet"
 RESAMPLES = 1000
 _tokens = Tokenizer13a()  # type: ignore[no-untyped-call]
+_sentence_bleu = BLEU(effective_order=True)
 
 Counts = NDArray[np.float64]  # Lengths of output and reference, then matched and all n-grams for n of 1 to 4.
 
 
 def bleu(outputs: Sequence[str], references: Sequence[str], lowercase: bool = False) -> float:
-    return float(BLEU(lowercase=lowercase, force=True).corpus_score(outputs, [references]).score)
+    if lowercase:
+        outputs, references = [one.lower() for one in outputs], [one.lower() for one in references]
+    return bleu_of(bleu_counts(outputs, references).sum(0))
 
 
 def bleu_signature() -> str:
@@ -31,8 +36,23 @@ def exact_match(outputs: Sequence[str], references: Sequence[str]) -> float:
     return sum(one == other for one, other in zip(outputs, references, strict=True)) / len(outputs)
 
 
+def _may_have_wordnet() -> bool:
+    """NLTK takes a second to import, with SciPy and scikit-learn, so its data folders are tried first."""
+    if "nltk" in sys.modules or sys.platform == "win32":
+        return True
+    roots = [
+        "~",
+        *(f"{root}/{inner}" for root in (sys.prefix, "/usr", "/usr/local") for inner in ("", "share", "lib")),
+    ]
+    folders = [*os.environ.get("NLTK_DATA", "").split(os.pathsep), *(f"{root}/nltk_data" for root in roots)]
+    # Unlike pathlib, these raise nothing for a user with no home or a folder that may not be read.
+    return any(os.path.exists(os.path.expanduser(folder)) for folder in folders)  # noqa: PTH110, PTH111
+
+
 @cache
 def _wordnet() -> Any:
+    if not _may_have_wordnet():
+        return None
     try:
         from nltk.corpus import wordnet  # type: ignore[import-untyped]
 
@@ -60,9 +80,14 @@ def _one_meteor(output: str, reference: str) -> float:
 
 def bleu_counts(outputs: Sequence[str], references: Sequence[str]) -> Counts:
     """[label, count], which add up to the counts of any set of labels."""
-    metric = BLEU(effective_order=True)
-    scores = (metric.sentence_score(one, [other]) for one, other in zip(outputs, references, strict=True))
-    return np.array([[score.sys_len, score.ref_len, *score.counts, *score.totals] for score in scores], float)
+    return np.array([_counts(*pair) for pair in zip(outputs, references, strict=True)], float)
+
+
+@lru_cache(maxsize=100_000)
+def _counts(output: str, reference: str) -> tuple[int, ...]:
+    """The stages of the pipeline agree on most labels, and each is scored overall and by its length."""
+    score = _sentence_bleu.sentence_score(output, [reference])
+    return score.sys_len, score.ref_len, *score.counts, *score.totals
 
 
 def bleu_of(counts: Counts) -> float:

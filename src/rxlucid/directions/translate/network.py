@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding, pad
 
-from rxlucid.directions.translate.recurrent import Recurrent, State
+from rxlucid.directions.translate.recurrent import Recurrent, State, by_direction
 from rxlucid.directions.translate.settings import Settings
 from rxlucid.directions.translate.transformer import Transformer
 from rxlucid.directions.translate.vocabulary import PAD, PIECES, Batch, Vocabulary
@@ -55,15 +55,16 @@ class Network(nn.Module):
         """One softmax over the words that can be written and the positions that can be copied."""
         read = embedding(words, encoded.table)
         output, state = self.body.decode(read, encoded.context, encoded.padding, state)
+        output = by_direction(output, encoded.source)
         scores = torch.cat([self.write(output).float(), output @ encoded.keys + encoded.padding], dim=-1)
         written, copied = scores.softmax(-1).tensor_split([self.write.out_features], dim=-1)
         return written, copied, state
 
     def step(self, last_words: Tensor, encoded: Encoded, state: State) -> tuple[Tensor, State]:
-        """The probability of each word of the batch coming next: [direction, word]."""
+        """The probability of each word of the batch coming next: [label, word]."""
         written, copied, state = self._choices(last_words[:, None], encoded, state)
-        widened = pad(written[:, 0], (0, len(encoded.table) - written.shape[-1]))
-        return widened.scatter_add_(1, encoded.source, copied[:, 0]), state
+        widened = pad(written, (0, len(encoded.table) - written.shape[-1]))
+        return widened.scatter_add_(2, encoded.source[:, None].expand_as(copied), copied).flatten(0, 1), state
 
     def loss(self, batch: Batch) -> Tensor:
         """The negative log-likelihood of the labels, summed over their words."""

@@ -5,7 +5,8 @@ from functools import cache
 
 from rxlucid.directions.engine import read_direction
 from rxlucid.directions.lexicon import Term, lexicon
-from rxlucid.directions.scanner import placed_words, scan
+from rxlucid.directions.scanner import placed_words
+from rxlucid.directions.translate.tokens import scanned
 
 _VERBS = frozenset({"take", "VERB", "CARE", "ADVICE"})
 
@@ -26,7 +27,7 @@ def _stretches(text: str, locale: str) -> Iterator[tuple[int, int, list[str], li
     """Each word or fixed phrase: its place, its words as typed, and the terms that it stands for."""
     words, position = placed_words(text, locale), 0
     groups: list[list[Term]] = []
-    for term in scan(text, locale)[0]:
+    for term in scanned(text, locale)[0]:
         if term.width or not groups:
             groups.append([])
         groups[-1].append(term)

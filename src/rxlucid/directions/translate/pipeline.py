@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rapidfuzz import fuzz
 
+from rxlucid.core.memory import collector_paused
 from rxlucid.directions.engine import LONGEST_LABEL, Result, read_direction
 from rxlucid.directions.grammar import Role
-from rxlucid.directions.scanner import scan
 from rxlucid.directions.translate.checks import (
     changed_components,
     invented_numbers,
@@ -17,7 +17,7 @@ from rxlucid.directions.translate.checks import (
     only_unknown_words,
 )
 from rxlucid.directions.translate.normalise import normalise
-from rxlucid.directions.translate.tokens import label_words, read_source
+from rxlucid.directions.translate.tokens import label_words, read_source, scanned
 
 if TYPE_CHECKING:
     from rxlucid.directions.translate.translator import Translator
@@ -56,7 +56,7 @@ class Job(NamedTuple):
         return read_direction(label, self.locale, drug, None, self.weight)
 
     def unknown_words(self, text: str) -> list[str]:
-        return [term.text for term in scan(text, self.locale)[0] if term.kind == "UNKNOWN"]
+        return [term.text for term in scanned(text, self.locale)[0] if term.kind == "UNKNOWN"]
 
 
 def flags(job: Job, label: str) -> list[str]:
@@ -106,6 +106,7 @@ def _is_fit_to_suggest(job: Job, label: str) -> bool:
     )
 
 
+@collector_paused()
 def run_pipeline(
     jobs: Sequence[Job], load: Callable[[], "Translator"], *, labels: bool = True, beam: int = BEAM
 ) -> list[Result]:

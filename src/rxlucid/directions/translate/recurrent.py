@@ -2,8 +2,15 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import embedding
 
-State = list[Tensor]  # Each has a row a direction, so that a search can reorder or drop them.
+State = list[Tensor]  # Each has a row a label, so that a search can reorder or drop them.
+_FEWEST_FUSED = 48
+
+
+def by_direction(states: Tensor, of_sources: Tensor) -> Tensor:
+    """The labels of a beam as steps of their direction, so that they share one copy of its source."""
+    return states.reshape(len(of_sources), -1, states.shape[-1])
 
 
 class BiLstm(nn.Module):
@@ -14,8 +21,11 @@ class BiLstm(nn.Module):
         self.forwards, self.backwards = (nn.LSTM(width, width // 2, batch_first=True) for _ in range(2))
 
     def forward(self, words: Tensor, mirror: Tensor) -> Tensor:
-        behind = self.backwards(words.gather(1, mirror.expand_as(words)))[0]
-        return torch.cat([self.forwards(words)[0], behind.gather(1, mirror.expand_as(behind))], dim=-1)
+        def mirrored(states: Tensor) -> Tensor:
+            return embedding(mirror, states.flatten(0, 1))
+
+        behind = self.backwards(mirrored(words))[0]
+        return torch.cat([self.forwards(words)[0], mirrored(behind)], dim=-1)
 
 
 class Recurrent(nn.Module):
@@ -38,7 +48,8 @@ class Recurrent(nn.Module):
     def encode(self, words: Tensor, is_word: Tensor) -> tuple[Tensor, State, State]:
         """The source's states [direction, position, width], what the decoder reads, and its first state."""
         lengths, positions = is_word.sum(1, keepdim=True), torch.arange(words.shape[1], device=words.device)
-        mirror = torch.where(is_word, lengths - 1 - positions, positions)[..., None]
+        mirror = torch.where(is_word, lengths - 1 - positions, positions)
+        mirror = mirror + len(positions) * torch.arange(len(words), device=words.device)[:, None]
         for layer in self.encoder:
             words = words + layer(words, mirror)
         memory = self.dropout(self.encoded(words))
@@ -51,16 +62,16 @@ class Recurrent(nn.Module):
             zip(self.decoder, self.queries, self.merges, strict=True)
         ):
             output, *last = _run(lstm, words, *state[2 * place : 2 * place + 2])  # type: ignore[arg-type]
-            scores = query(output) @ memory.transpose(1, 2) + padding  # [direction, step, position]
-            words = words + output + merge(torch.cat([output, scores.softmax(-1) @ memory], dim=-1)).tanh()
+            scores = by_direction(query(output), memory) @ memory.transpose(1, 2) + padding
+            found = (scores.softmax(-1) @ memory).view_as(output)
+            words = words + output + merge(torch.cat([output, found], dim=-1)).tanh()
             following += last
         return self.dropout(self.decoded(words)), following
 
 
 def _run(lstm: nn.LSTM, words: Tensor, hidden: Tensor, cell: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    if (
-        words.shape[1] == 1
-    ):  # The fused LSTM rearranges its weights at each call, which one step cannot repay.
+    # The fused LSTM rearranges its weights at each call, which one step of a few labels cannot repay.
+    if words.shape[1] == 1 and len(words) < _FEWEST_FUSED:
         hidden, cell = torch.lstm_cell(words[:, 0], (hidden, cell), *lstm.all_weights[0])
         return hidden[:, None], hidden, cell
     output, (hidden, cell) = lstm(words, (hidden[None].contiguous(), cell[None].contiguous()))

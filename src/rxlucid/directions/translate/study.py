@@ -1,6 +1,7 @@
 """The paper's experiments on any corpus."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import mean, stdev
@@ -14,8 +15,7 @@ from rxlucid.directions.translate.evaluation import Evaluation, Scores, Trial, s
 from rxlucid.directions.translate.pairs import source_key
 from rxlucid.directions.translate.settings import Settings
 from rxlucid.directions.translate.training import Corpus, Run, kept_settings, train_translator
-from rxlucid.directions.translate.translator import Translator, load_translator
-from rxlucid.learning.model_folder import CARD
+from rxlucid.directions.translate.translator import Translator, check_replaceable, load_translator
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,8 @@ class Study:
 
 def _trained(corpus: Corpus, settings: Settings, run: Run, folder: Path) -> Translator:
     """A model that an earlier, stopped study finished is used again."""
-    if (folder / CARD).exists():
+    check_replaceable(folder)
+    with suppress(InputError):  # It is not there, or is damaged.
         saved = load_translator(folder)
         if saved.card.training and (saved.card.training.data, saved.card.settings) == (
             corpus.digest,

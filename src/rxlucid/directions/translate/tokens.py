@@ -19,6 +19,8 @@ _TOKEN = re.compile(r"\d{1,3}(?:,\d{3})+(?!\d)|\d+(?:[.:/]\d+)*(?:st|nd|rd|th)?|
 _THOUSANDS = re.compile(r"\d{1,3}(?:,\d{3})+")
 Case = Literal["sentence", "upper", "lower"]
 
+scanned = lru_cache(maxsize=16)(scan)  # The checks and the last stage look at one label in turn.
+
 
 class Source(NamedTuple):
     """The drug's words and then the direction's, each with the grammar's tags for it."""
@@ -43,7 +45,7 @@ def read_source(text: str, drug: str | None = None, locale: str = "us") -> Sourc
     tagged.append((DRUG_END, DRUG_END, DRUG_END))
     tagged += [
         (word, term.kind, phrase.role.value)
-        for phrase in parse(*scan(text, locale), locale)
+        for phrase in parse(*scanned(text, locale), locale)
         for term in phrase.terms
         for word in _plain_words(term.text)
     ]

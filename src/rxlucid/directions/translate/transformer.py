@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
-from rxlucid.directions.translate.recurrent import State
+from rxlucid.directions.translate.recurrent import State, by_direction
 
 HEADS = 4
 
@@ -66,7 +66,7 @@ class Layer(nn.Module):
         if past:
             seen = [torch.cat(pair, dim=2) for pair in zip(past, seen, strict=True)]
         words = words + self.own(normed, *seen, None)
-        words = words + self.source(self.source.norm(words), *source, mask)
+        words = words + self.source(by_direction(self.source.norm(words), mask), *source, mask).view_as(words)
         return words + self.feed_forward(words), seen
 
 

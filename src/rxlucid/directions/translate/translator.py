@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import torch
 from pydantic import BaseModel
@@ -16,9 +16,10 @@ from rxlucid.directions.translate.search import beam_search, greedy
 from rxlucid.directions.translate.settings import Settings, Training, check_beam
 from rxlucid.directions.translate.tokens import LONGEST_SOURCE, Source, Spelling
 from rxlucid.directions.translate.vocabulary import Vocabulary
-from rxlucid.learning.model_folder import CARD, RESTORE, load_model, save_model
+from rxlucid.learning.model_folder import CARD, RESTORE, WEIGHTS, check_destination, load_model, save_model
 
 ROWS_AT_ONCE = 256
+_TELLING_BYTES = 100_000
 
 
 class Card(BaseModel):
@@ -31,6 +32,11 @@ class Card(BaseModel):
     vocabulary: Vocabulary
 
 
+class Found(NamedTuple):
+    labels: list[str]
+    is_best: bool = False  # Known only of greedy search: no beam would rank another label first.
+
+
 @dataclass(frozen=True)
 class Translator:
     """It writes whatever its networks choose. Only `pipeline` makes that safe to show."""
@@ -40,27 +46,63 @@ class Translator:
 
     def translate(self, sources: Sequence[Source], beam: int = 1) -> list[list[str]]:
         """Up to `beam` labels for each source, best first; none for one that is too long."""
+        return [found.labels for found in self.search(sources, beam)]
+
+    def best(self, sources: Sequence[Source], beam: int) -> list[str]:
+        """The first label that `translate` would give, or "". A beam is searched only where it may win."""
+        check_beam(beam)
+        found = dict(zip(sources, self.search(sources, 1), strict=True))
+        in_doubt = [source for source, one in found.items() if not one.is_best and beam > 1]
+        found.update(zip(in_doubt, self.search(in_doubt, beam), strict=True))
+        return [next(iter(found[source].labels), "") for source in sources]
+
+    def search(self, sources: Sequence[Source], beam: int) -> list[Found]:
         check_beam(beam)
         distinct = [source for source in dict.fromkeys(sources) if len(source.words) <= LONGEST_SOURCE]
         distinct.sort(key=lambda source: len(source.words))
-        labels = dict(zip(distinct, self._search(distinct, beam), strict=True))
-        return [labels.get(source, []) for source in sources]
+        found = dict(zip(distinct, self._in_batches(distinct, beam), strict=True))
+        return [found.get(source) or Found([]) for source in sources]
 
-    def _search(self, sources: list[Source], beam: int) -> Iterator[list[str]]:
+    def _in_batches(self, sources: list[Source], beam: int) -> Iterator[Found]:
         device, size = self.networks[0].write.weight.device, ROWS_AT_ONCE // beam
+        write = self.card.spelling.write
         for start in range(0, len(sources), size):
             batch = self.card.vocabulary.batch([(source, ()) for source in sources[start : start + size]])
             with torch.inference_mode():
                 if beam == 1:
-                    found = [[words] for words in greedy(self.networks, batch.to(device))]
+                    found = [
+                        Found([write(one.words)], one.is_best)
+                        for one in greedy(self.networks, batch.to(device))
+                    ]
                 else:
-                    found = beam_search(self.networks, batch.to(device), beam)
-            yield from (list(map(self.card.spelling.write, labels)) for labels in found)
+                    beams = beam_search(self.networks, batch.to(device), beam)
+                    found = [Found(list(map(write, labels))) for labels in beams]
+            yield from found
 
     def save(self, path: PathLike) -> None:
         """Half precision, to which training has already rounded the weights."""
         weights = nn.ModuleList(self.networks).state_dict()
         save_model(path, self.card, {name: weight.half() for name, weight in weights.items()})
+
+
+def check_replaceable(path: PathLike) -> None:
+    """Only a translator is written over. A damaged one is known by whichever of its files still tells."""
+    check_destination(path)
+    card, weights = Path(path) / CARD, Path(path) / WEIGHTS
+    if not (card.exists() or weights.exists()):
+        return
+    if not (b'"kind":"translator"' in _start_of(card) or b'"0.copy.weight":' in _start_of(weights)):
+        cause = "holds a model that is no translator, or is too damaged to tell"
+        raise InputError(cause, file=path, fix="Choose a new name, or delete the folder.")
+
+
+def _start_of(path: Path) -> bytes:
+    """Without white space. Both files begin with JSON that says what they hold."""
+    try:
+        with path.open("rb") as stream:
+            return b"".join(stream.read(_TELLING_BYTES).split())
+    except OSError:
+        return b""
 
 
 def load_translator(path: PathLike) -> Translator:
