@@ -129,6 +129,10 @@ def _check_link(draft: Draft, phrase: Phrase) -> None:
         draft.reading.flag(Cause.AMBIGUOUS, "can be when it is taken, or when it is supplied", last, phrase)
     elif role is Role.ENDING and has(last.terms[:1], "if") and last.role is Role.CONDITION:
         draft.reading.flag(Cause.AMBIGUOUS, "can be about the dose, or only about what follows", last, phrase)
+    elif link is Role.COMMA and draft.is_timed and _has_its_own_outcome(phrase, draft.peek()):
+        draft.reading.flag(
+            Cause.AMBIGUOUS, "can say when to take the dose, or begin another instruction", phrase
+        )
     elif last is draft.opener and link is None and _may_be_days_of_a_detail(draft, last, phrase):
         draft.reading.flag(
             Cause.AMBIGUOUS, "can be the only days, or only those of what follows", last, phrase
@@ -154,6 +158,15 @@ def _check_link(draft: Draft, phrase: Phrase) -> None:
         stands_apart = link is Role.COMMA and (is_plain_length or not draft.is_timed)
         if role in (NEED_FULL_STOP if stands_apart else NEED_COMMA):
             draft.reading.flag(Cause.AMBIGUOUS, "can belong to the remark, or to the dose", last, phrase)
+
+
+def _has_its_own_outcome(clause: Phrase, following: Phrase | None) -> bool:
+    """As in "1 daily, if rash stop", "..., if constipated senna" and "..., if nauseous with food"."""
+    if clause.role is not Role.CONDITION or not has(clause.terms[:1], "if"):
+        return False
+    offers_remedy = has(clause.terms[-1:], "DRUG", "DRINK") and has(clause.terms[-2:-1], "CONDITION", "ADJ")
+    offers_way = following is not None and following.role in (Role.HOW, Role.DEVICE, Role.MOMENT)
+    return offers_remedy or offers_way or has(clause.terms, "stop", "start")
 
 
 def _may_be_days_of_a_detail(draft: Draft, days: Phrase, phrase: Phrase) -> bool:

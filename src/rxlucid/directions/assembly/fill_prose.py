@@ -100,8 +100,6 @@ def on_condition(draft: Draft, phrase: Phrase) -> None:
     opener = phrase.terms[0].kind if phrase.terms else ""
     if opener == "if" and draft.link is Role.FULL_STOP and draft.is_timed:
         draft.reading.flag(Cause.INCOMPLETE, "is a condition with nothing to do", phrase)
-    if opener == "if" and draft.link is Role.COMMA and draft.is_timed and has(phrase.terms, "stop"):
-        draft.reading.flag(Cause.AMBIGUOUS, "can say when to take the dose, or when to stop", phrase)
     is_set_off = draft.link is Role.COMMA and draft.closed and not draft.step.lead
     if opener in ("if", "starting") and is_set_off and draft.joint is not None:
         draft.reading.flag(Cause.AMBIGUOUS, "can be about the last step, or about all", phrase)

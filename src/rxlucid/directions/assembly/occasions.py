@@ -62,7 +62,7 @@ class _Occasions:
             texts[-1] += f" or {text}"
             if last and last.slot and moment.slot:
                 self.slots[-1] = "any"
-                return None
+                return "can be one dose, or several" if self.listed else None  # "morning, noon or night"
             return "offers a choice of two schedules" if moment.slot and last else None
         elif link in _JOINED and last and last.text == texts[-1] and last.text.startswith("between "):
             texts[-1] += f" and {moment.bare or moment.text.removeprefix('at ')}"  # They bound one time.

@@ -139,7 +139,7 @@ plain("(?<=COUNT ROUTE) d (?= <END>|DIRECTED|ud|PRN|for|with)", Role.FREQUENCY, 
 
 @rule("(?<=apply) <N> hourly", dosed=False)
 @rule("PERIODLY | hourly | <EVERY> (other|alternate)? <PERIOD> | (on|at|in)? alternate PERIOD")
-@rule("(a|per|slash) <PERIOD> (?! REL|later)", dosed=True)
+@rule("(a|per|slash) <PERIOD> (?! REL (?! NUMBER PERIOD)|later)", dosed=True)
 @rule("<EVERY> (<N> (<PERIOD> s?|hourly) | ORDINAL PERIOD) intervals?")
 @rule("at (<N> (<PERIOD>|hourly|PERIODLY) | PERIODLY) intervals")
 @rule("x? <N> hourly intervals?", dosed=True)
