@@ -52,6 +52,7 @@ def test_each_grade_is_within_its_bounds(kind):
         ),
         (["Voltaren gel, Advil", "lithium"], [("major", "ibuprofen", "lithium")]),
         (["neomycin, polymyxin B, dexamethasone eye drops", "furosemide"], []),
+        (["ceftriaxone 1 g in LR"], [("major", "ceftriaxone", "calcium-containing fluids")]),
         (["Embeda"], []),
         (["Paxlovid (nirmatrelvir, ritonavir)"], []),
         (["Lipitor, atorvastatin"], []),

@@ -4,8 +4,11 @@ from collections import Counter, defaultdict
 
 import pytest
 
+from rxlucid.core.forms import form_table
 from rxlucid.core.knowledge import listed, read_rows
+from rxlucid.core.routes import Route
 from rxlucid.drugs import atc, catalog, classes
+from rxlucid.drugs.brands import brand_families
 from rxlucid.drugs.catalog import DRUG_DATA
 from rxlucid.drugs.identify import identify
 from rxlucid.drugs.lexicon import Role, name_key, table_key, table_terms
@@ -14,10 +17,11 @@ from rxlucid.drugs.order_text import ingredient_roles
 COLUMNS = {
     "atc_classes": "code name routes",
     "atc_moved": "former current",
+    "brand_families": "brand alone strengths other_ways",
     "class_words": "class atc also except other_names",
     "ingredient_roles": "ingredient role percent",
     "ingredients": "ingredient atc other_names brands",
-    "not_drugs": "sort names",
+    "not_drugs": "sort names acts_as",
     "order_words": "role words",
     "products": "ingredients atc other_names brands",
     "salts": "salt only_of",
@@ -88,10 +92,21 @@ def test_every_name_resolves_to_its_own_row():
     wrong = {}
     for term in table_terms():
         if term.entry:
-            drug = identify(term.spelling.partition("@")[0])
-            if not drug.complete or drug.ingredients != term.entry.ingredients:
+            drug = identify(name := term.spelling.partition("@")[0])
+            stands_alone = name not in brand_families() or brand_families()[name].alone
+            if drug.complete != stands_alone or drug.ingredients != term.entry.ingredients:
                 wrong[term.spelling] = drug
     assert wrong == {}
+
+
+def test_a_family_is_a_known_brand_with_known_forms_and_routes():
+    assert set(brand_families()) <= {
+        term.spelling.partition("@")[0] for term in table_terms() if term.is_brand
+    }
+    assert {way for family in brand_families().values() for way in family.other_ways} <= {
+        *form_table(),
+        *Route,
+    }
 
 
 def test_a_class_word_with_codes_has_members():

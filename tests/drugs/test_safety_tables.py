@@ -37,7 +37,10 @@ def test_ingredients_and_their_properties_exist():
 
 
 def test_every_class_and_property_has_a_member():
-    assert set(implied(term for row in assessments().values() for term in own_terms(row))) >= GROUPS
+    of_drugs = [term for row in assessments().values() for term in own_terms(row)]
+    of_fluids = {row["acts_as"] for row in read_rows(catalog.DRUG_DATA / "not_drugs.tsv")} - {""}
+    assert of_fluids <= set(drug_classes())
+    assert set(implied([*of_drugs, *of_fluids])) >= GROUPS
 
 
 @pytest.mark.parametrize("table", RULE_TABLES)

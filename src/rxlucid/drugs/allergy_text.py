@@ -20,7 +20,7 @@ Words = tuple[str, ...]
 Meaning = TypeVar("Meaning")
 
 _CODE = re.compile(r"\s*(atc|rxnorm|rxcui|ndc|omop|snomed)\s*:\s*[\w*-]+\s*", re.IGNORECASE)
-_CLAUSE_END = re.compile(r"\b(and|or)\b|[,;:/&+|()\[\]\n]|\s-+\s|\.\s|\b(?:but|except)\b")
+_CLAUSE_END = re.compile(r"\b(and|or)\b|[,;/&+|()\[\]\n]|(?<!\d):|:(?!\d)|\s-+\s|\.\s|\b(?:but|except)\b")
 _YEAR_OR_AGE = re.compile(r"(?:19|20)?\d\ds?|\d")
 _WORD = re.compile(r"[^\W_]+(?:\.\d+)?")
 

@@ -31,6 +31,7 @@ class Drug:
     label: str | None = None  # The name of a class, or what sort of non-drug this is.
     members: tuple[str, ...] = ()  # The ingredients of a class.
     usual_route: Route | None = None  # With no `route`: the local route of a drug that has no systemic use.
+    acts_as: tuple[str, ...] = ()  # The safety classes of the fluids and feeds that it names.
 
     @property
     def complete(self) -> bool:

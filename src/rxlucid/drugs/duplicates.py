@@ -6,13 +6,13 @@ from rxlucid.drugs.alerts import Finding, Severity, sentence
 from rxlucid.drugs.order_text import ingredient_roles
 from rxlucid.drugs.properties import Exposure, classes_among, drug_classes
 
-HARMFUL_IF_DOUBLED = "harmful_if_doubled"
+HARMFUL_IF_DOUBLED, NEVER_A_DUPLICATE = "harmful_if_doubled", "never_a_duplicate"
 
 
 def findings(one: Exposure, other: Exposure) -> list[Finding]:
     if one.ingredient == other.ingredient:
         # Timolol eye drops beside the tablet are not the same order twice, nor is saline in two bags.
-        return [_same_ingredient(one)] if one.key == other.key and not _is_vehicle(one.ingredient) else []
+        return [_same_ingredient(one)] if one.key == other.key and not _is_vehicle(one) else []
     shared = _single_classes(one) & _single_classes(other)
     if not shared:
         return []
@@ -43,6 +43,6 @@ def _single_classes(drug: Exposure) -> frozenset[str]:
     return frozenset(name for name, group in classes_among(drug.terms).items() if group.duplicate)
 
 
-def _is_vehicle(ingredient: str) -> bool:
-    role = ingredient_roles().get(ingredient)
-    return role is not None and role.role in ("carrier", "vehicle")
+def _is_vehicle(drug: Exposure) -> bool:
+    role = ingredient_roles().get(drug.ingredient)
+    return NEVER_A_DUPLICATE in drug.terms or (role is not None and role.role in ("carrier", "vehicle"))

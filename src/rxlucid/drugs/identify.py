@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from rxlucid.core.forms import Product
+from rxlucid.core.forms import Product, form_table
 from rxlucid.core.routes import Route, route_table
 from rxlucid.drugs import atc, catalog, classes, routing
+from rxlucid.drugs.brands import doubtful_brands
 from rxlucid.drugs.drug import Drug, DrugKind
 from rxlucid.drugs.lexicon import Mention, table_key, terms
 from rxlucid.drugs.order_text import Reading, ingredient_roles, read_order, role_of
@@ -30,7 +31,10 @@ def identify(text: str, route: Route | None = None) -> Drug:
     code = _ATC_CODE.fullmatch(text.strip().upper())
     if code and (code[1] or (len(code[2]) > 1 and table_key(code[2]) not in terms())):
         return _from_atc(text, atc.current(code[2]), route)
-    drug = _from_reading(text, read_order(text), route)
+    reading = read_order(text)
+    drug = _from_reading(text, reading, route)
+    if acts_as := [one.term.acts_as for one in reading.non_drugs if one.term.acts_as]:
+        drug = replace(drug, acts_as=tuple(dict.fromkeys(acts_as)))
     if not drug.complete and (named := classes.atc_class_named(text)):
         return _from_atc(text, named, route)
     return drug
@@ -127,7 +131,7 @@ def _drug(text: str, reading: Reading, drugs: list[Mention], given: Route | None
         if classes.class_members(one.term.label)
         and not set(names) & set(classes.class_members(one.term.label))
     ]
-    leftover = (*reading.leftover, *contradicted, *other_classes)
+    leftover = (*reading.leftover, *contradicted, *other_classes, *doubtful_brands(drugs, reading.product))
     if not names:
         return _unknown(text, reading.product, given, leftover)
     entries = [one.term.entry for one in drugs if one.term.entry and one.ingredients == names]
@@ -152,7 +156,10 @@ def _insists_on(route: Route, drug: Drug, product: Product) -> bool:
         for codes in (catalog.ingredients()[name].codes for name in drug.ingredients)
     )
     in_percent = any(one.unit == "%" or one.per_unit == "g" for one in product.strengths)
-    spellings = [*route_table()[route].spellings, *(f"{name} {product.form}" for name in drug.ingredients)]
+    spellings = list(route_table()[route].spellings)
+    # Some gels are swallowed or go into the cheek or rectum.
+    if product.form and Route.ORAL not in form_table()[product.form].routes:
+        spellings += [f"{name} {product.form}" for name in drug.ingredients]
     is_spelt_out = any(spelling in text for spelling in spellings)
     names_form_too = product.route_stated and product.form in ("drops", "ointment")
     return has_local_use or in_percent or is_spelt_out or names_form_too

@@ -55,6 +55,7 @@ class Term(NamedTuple):
     entry: Entry | None = None
     label: str = ""  # Of a class or a non-drug.
     is_brand: bool = False
+    acts_as: str = ""  # The safety class of a fluid or feed that interacts.
 
     @property
     def route(self) -> Route | None:
@@ -114,7 +115,8 @@ def table_terms() -> Iterator[Term]:
         role = Role(row["role"])
         yield from (Term(role, spelling) for spelling in listed(row["words"]))
     for row in read_rows(DRUG_DATA / "not_drugs.tsv"):
-        yield from (Term(Role.NOT_A_DRUG, name, None, row["sort"]) for name in listed(row["names"]))
+        for name in listed(row["names"]):
+            yield Term(Role.NOT_A_DRUG, name, label=row["sort"], acts_as=row["acts_as"])
     yield from classes
     drug = Role.DRUG
     for name, entry in catalog.ingredients().items():
@@ -173,6 +175,8 @@ def _holds_together(text: str, words: list[re.Match[str]], length: int, term: Te
     parts = [word[0] for word in words[:length]]
     if parts[-1].isdigit() and span[-len(parts[-1]) - 1] == " " and _is_amount(text, words[length - 1 :]):
         return False  # "Tylenol 3 times a day", "vitamin D 2 drops".
+    if "#" in term.spelling and "#" not in span and not term.is_brand:
+        return False  # "APAP 3 PO" counts tablets.
     if parts == _WORD.findall(term.spelling.partition("@")[0].lower().replace("'", "")):
         return True
     if not re.fullmatch(r"[\w .-]+", span) or span[0].isdigit():

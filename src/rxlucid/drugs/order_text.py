@@ -5,22 +5,25 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from rxlucid.core.forms import LONGEST_NAME, Product, read_product
+from rxlucid.core.forms import LONGEST_NAME, Product, form_table, read_product
 from rxlucid.core.knowledge import listed, read_rows
 from rxlucid.core.routes import Route, route_spellings
 from rxlucid.drugs import catalog
 from rxlucid.drugs.catalog import DRUG_DATA
 from rxlucid.drugs.lexicon import Mention, Role, Term, fold, mentions, name_key, table_key, terms
+from rxlucid.drugs.routing import SURFACES
 
 # RxNorm puts a product's brand last, after all of its ingredients: "... 5 MG Oral Tablet [Coumadin]".
 _RXNORM_BRAND = re.compile(r"\d (?:MG|MEQ|UNT|ML|MCI|MMOL|%)\S* [^\[\]]*(\[[A-Z0-9][^\[\]]*\])[\s)}]*$")
 VACCINES = "J07"
+NUMBERED_INGREDIENT = "codeine"
 SHORTEST_ABBREVIATION = 3  # Letters.
 _TWO_STRENGTHS = re.compile(
     r"(?P<one>\d+(?:\.\d+)?) ?(?:mg|mcg)? ?(?P<between>[/-]) ?(?P<other>\d+(?:\.\d+)?)(?![\d.,/])"
     r"(?: ?(?P<unit>mg|mcg)\b|(?! ?(?:ml|l|g|cc|h|hrs?|hours?|days?|%)(?![a-z])))"
 )
 _TWO_NUMBERS = re.compile(r"[/-] ?\d")
+_PRODUCT_NUMBER = re.compile(r"[ -]*((?:#|no\b\.?) ?[1-4])(?!\.?\d)")
 _BRACKETED = re.compile(r"\([^()]*(?:\([^()]*\)[^()]*)?\)")
 _BIOLOGIC = re.compile(r"(mab|cept|stim|ase|alfa|beta)\b|^insulin ")  # Stems of the WHO's names.
 _EDGE = Mention(Term(Role.PLAIN, ""), "", ";", -1)  # Before the first term and after the last.
@@ -81,6 +84,8 @@ def _read(text: str) -> Reading:
         found = mentions(text)
         roles = {one.term.role for one in found}
     product = _product(_without_names(text, found))
+    if product.route in SURFACES and (route := _route_into_the_body(found)):
+        product = product._replace(route=route, route_stated=True)
     if Role.VACCINE in roles or any(map(_is_vaccine, found)):
         found = _with_vaccines(found, product.route is Route.NASAL)
     found = _without_salts(found)
@@ -91,9 +96,23 @@ def _read(text: str) -> Reading:
         found = _without_asides(found)
     drugs, classes, non_drugs = [[one for one in found if one.term.role is role] for role in _NAMES]
     leftover = [word for word in _leftover(found) if not _abbreviates_brand(word, drugs)]
-    return Reading(
-        drugs, classes, non_drugs, excluded, leftover + _second_strength(text, found, drugs), product
-    )
+    leftover += _second_strength(text, found, drugs) + _codeine_number(text, drugs)
+    return Reading(drugs, classes, non_drugs, excluded, leftover, product)
+
+
+def _route_into_the_body(found: list[Mention]) -> Route | None:
+    """The way in which a local product is to be given, as in `atropine eye drops, 2 drops SL`."""
+    is_ruled_out = False  # "Not for oral or IV use".
+    for one in found:
+        if one.role is Role.DOSING:
+            stated = _product(one.text)
+            route = stated.route if stated.route_stated and not is_ruled_out else None
+            # An injection beside it is where it goes or what it is for: "topically to the IV site".
+            if route and route.systemic and route not in form_table()["injection"].routes:
+                return route
+        elif one.role not in (Role.ASIDE, Role.OR):
+            is_ruled_out = one.role is Role.WITHOUT
+    return None
 
 
 def _unless_company(bracketed: re.Match[str]) -> str:
@@ -270,6 +289,16 @@ def _abbreviates_brand(word: str, drugs: list[Mention]) -> bool:
     of_brands = {name for drug in drugs for name in drug.ingredients} - spelled_out
     parts = (part for name in of_brands for part in name.split())
     return len(word) >= SHORTEST_ABBREVIATION and any(part.startswith(word) for part in parts)
+
+
+def _codeine_number(text: str, drugs: list[Mention]) -> list[str]:
+    """The `#3` straight after a name tells how much codeine there is, in a drug that also comes with it."""
+    return [
+        number[1]
+        for one in drugs
+        if (number := _PRODUCT_NUMBER.match(text, one.start + len(one.text)))
+        and tuple(sorted([*one.ingredients, NUMBERED_INGREDIENT])) in catalog.combinations()
+    ]
 
 
 def _second_strength(text: str, found: list[Mention], drugs: list[Mention]) -> list[str]:

@@ -56,12 +56,17 @@ def exposure(ingredient: str, route: Route | None = None) -> Exposure:
     return _shared(ingredient, ingredient if is_usual else f"{ingredient}@{route}", terms, row is not None)
 
 
+def class_exposure(name: str) -> Exposure:
+    """For a fluid or feed, which has no ingredient to be known by."""
+    return _shared(drug_classes()[name].label, name, implied([name]), True)
+
+
 @cache
 def terms_by_any_route(ingredient: str) -> tuple[str, ...]:
     """What an ingredient is, however it is given: an allergy does not heed the route."""
     row = assessments().get(ingredient)
     if row is None:
-        return (ingredient,)
+        return (ingredient, *(name for name, group in drug_classes().items() if group.label == ingredient))
     local = (term for terms in by_route(row).values() for term in terms if term != ABSORBED)
     return implied([ingredient, *listed(row["properties"]), *local])
 

@@ -9,11 +9,19 @@ from rxlucid.core.knowledge import listed
 from rxlucid.core.routes import Route
 from rxlucid.drugs import atc, catalog, routing, rules
 from rxlucid.drugs.alerts import CheckedDrug, Status, Unchecked, with_near
+from rxlucid.drugs.brands import brand_families
 from rxlucid.drugs.drug import Drug, DrugKind
 from rxlucid.drugs.duplicates import duplicate_keys
 from rxlucid.drugs.entries import drugs_in
 from rxlucid.drugs.lexicon import name_key, table_key
-from rxlucid.drugs.properties import UNABSORBED, Exposure, classes_among, exposure
+from rxlucid.drugs.properties import (
+    UNABSORBED,
+    Exposure,
+    class_exposure,
+    classes_among,
+    drug_classes,
+    exposure,
+)
 
 ATC_KEY, CLASS_KEY, NAME_KEY = "atc:", "class:", "name:"
 _UNASSESSED_NON_DRUGS = ("feed",)  # Feeds bind phenytoin and hold vitamin K.
@@ -100,7 +108,17 @@ def make_subject(drug: Drug, listed_keys: frozenset[str] | None) -> Subject:
         # What we do not know, an added table may: by its name, or by its class.
         keys = {text_key(drug), *_atc_keys(drug.atc)} if keyed else set()
         parts += [Part(_stranger(drug), frozenset(keys))] if keys else []
-    return Subject(drug, tuple(parts), *_status(drug, parts, listed_keys or frozenset()), apart)
+    status, note = _status(drug, parts, listed_keys or frozenset())
+    if drug.acts_as:
+        exposures = map(class_exposure, drug.acts_as)
+        fluids = tuple(_keyed(one, set()) if keyed else Part(one, frozenset()) for one in exposures)
+        if drug.kind is DrugKind.DRUG:  # "Ceftriaxone in Ringer's".
+            apart = (
+                *(apart or [Subject(drug, tuple(parts), status, note)]),
+                Subject(drug, fluids, status, note),
+            )
+        parts += fluids
+    return Subject(drug, tuple(parts), status, note, apart)
 
 
 def drug_keys(drug: Drug) -> list[str]:
@@ -196,12 +214,19 @@ def _status(drug: Drug, parts: list[Part], listed_keys: frozenset[str]) -> tuple
         return Status.COVERED, "known only to an added table, so no built-in rule or allergy class applies"
     if drug.kind is DrugKind.UNKNOWN:
         return Status.UNKNOWN, "not a drug that we know"
+    if drug.leftover and all(word in brand_families() for word in drug.leftover):
+        return (
+            Status.UNKNOWN,
+            f"screened as {drug.name}, but {drug.leftover[0]} is also sold with other ingredients",
+        )
     if drug.leftover:
         words = " ".join(drug.leftover)
         return Status.UNKNOWN, f"screened as {drug.name}, but {words!r} was not understood"
     if drug.kind is DrugKind.NOT_A_DRUG:
         status = Status.NOT_COVERED if drug.label in _UNASSESSED_NON_DRUGS else Status.COVERED
-        return status, f"a {drug.label}, not screened for interactions"
+        groups = " and ".join(drug_classes()[name].label for name in drug.acts_as)
+        screened = f"screened only by the rules for {groups}" if groups else "not screened for interactions"
+        return status, f"a {drug.label}, {screened}"
     if drug.kind is DrugKind.CLASS and drug.members and not _atc_keys_as_written(drug):
         return Status.UNKNOWN, f"a class, not a drug: screened by the {len(drug.members)} members we know"
     lacking = [

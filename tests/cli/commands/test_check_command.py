@@ -54,3 +54,7 @@ def test_a_check_loads_no_heavy_library():
     code = "import sys, rxlucid; rxlucid.check(['warfarin', 'asprin'], ['PCN']); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"numpy", "polars", "pydantic", "torch"} & set(loaded.split())
+
+
+def test_a_doubled_ingredient_is_headed_by_the_products_that_hold_it(cli):
+    assert "MAJOR duplicate: Percocet + Tylenol\n    Both hold acetaminophen" in cli("check", "Percocet", "Tylenol").stdout

@@ -292,3 +292,8 @@ def test_a_patient_id_with_its_type_is_refused_in_words(client):
     request = signing(draft("ibuprofen"))
     request["context"]["patientId"] = "Patient/p1"
     assert "bare id" in post(client, request).json()["error"]
+
+
+def test_a_fluid_that_holds_calcium_is_screened(client):
+    (card,) = cards(client, signing(draft("ceftriaxone 1 g IV"), active=[order("Lactated Ringer's 1000 mL")]))
+    assert (card["indicator"], "calcium" in card["summary"]) == ("warning", True)

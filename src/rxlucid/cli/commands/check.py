@@ -71,7 +71,7 @@ def check(
 
 def _report(result: CheckResult) -> str:
     rows = [
-        [drug.input, " / ".join(drug.ingredients), drug.route or "", drug.status.replace("_", " ")]
+        [drug.input, " / ".join(drug.ingredients) or "-", drug.route or "", drug.status.replace("_", " ")]
         for drug in result.drugs
     ]
     blocks = [aligned(rows)] if rows else []
@@ -87,7 +87,8 @@ def _alert_block(alert: Alert) -> str:
 
 
 def _alert_lines(alert: Alert) -> Iterator[str]:
-    yield f"{alert.severity.upper()} {alert.kind}: {' + '.join(alert.drugs)}"
+    is_doubled = alert.kind == "duplicate" and alert.match == "ingredient"  # Its effect names the ingredient.
+    yield f"{alert.severity.upper()} {alert.kind}: {' + '.join(alert.inputs if is_doubled else alert.drugs)}"
     yield _INDENT + alert.effect
     yield _INDENT + alert.advice
     for remark in alert.also:
