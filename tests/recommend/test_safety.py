@@ -79,6 +79,15 @@ def test_of_two_contraindicated_drugs_the_likelier_stays(lucid):
     assert f"Contraindicated with {kept.code}, which is likelier" in lost.why
 
 
+@pytest.mark.parametrize("spelling", [str, str.upper])
+def test_a_rival_that_is_both_ordered_and_recommended_is_named_once(lucid, spelling):
+    (kept,) = answer(lucid, ["E78.5", "J18.9"]).medications
+    result = answer(lucid, {"diagnoses": ["E78.5", "J18.9"], "medications": [spelling(kept.code)]})
+    (lost,) = result.withheld
+    assert drugs_of(result) == {kept.code}
+    assert lost.why.count("Contraindicated with") == 1 and "already ordered" in lost.why
+
+
 def test_a_withheld_drug_withholds_no_other(lucid):
     for allergy, left in (("statins", "clarithromycin"), ("macrolides", "simvastatin")):
         assert drugs_of(answer(lucid, ["E78.5", "J18.9"], allergies=[allergy])) == {left}

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,6 +32,13 @@ _ROLE_WORDS = {
 }
 
 
+class _Cause(NamedTuple):
+    """The same for every entry that holds a drug, whatever its spelling or role."""
+
+    drugs: frozenset[str]
+    effect: str
+
+
 @dataclass(frozen=True)
 class _Hits:
     """Verdicts on entries. For an allergy or within one entry, `later` and `earlier` are the same entry."""
@@ -44,9 +52,9 @@ class _Hits:
     def forbids(self) -> Flags:
         return np.array([one.forbidding is not None for one in self.verdicts], dtype=bool)[self.which]
 
-    def cause(self, hit: np.integer) -> str:
+    def cause(self, hit: np.integer) -> _Cause:
         alert = self.verdicts[self.which[hit]].forbidding
-        return alert.effect if alert else ""
+        return _Cause(frozenset(alert.drugs), alert.effect) if alert else _Cause(frozenset(), "")
 
 
 class Review:
@@ -115,21 +123,24 @@ class Review:
 
     def causes(self) -> list[str]:
         """Why each drug of `lists` that is not kept was withheld."""
-        causes: dict[int, list[str]] = {entry: [] for entry in np.flatnonzero(~self._stands).tolist()}
+        causes: dict[int, dict[_Cause, str]] = {entry: {} for entry in np.flatnonzero(~self._stands).tolist()}
         if not causes:
             return []
         reactions, pairs = self._reactions, self._pairs
         for hit in np.flatnonzero(reactions.forbids & ~self._stands[reactions.later]):
-            causes[reactions.later[hit]].append(reactions.cause(hit))
+            cause = reactions.cause(hit)
+            causes[reactions.later[hit]][cause] = cause.effect
         for hit in np.flatnonzero(
             self._forbidding & ~self._stands[pairs.later] & self._stands[pairs.earlier]
         ):
             rival = pairs.earlier[hit]
             name, role = self._charts.drug_texts[self._entries.drugs[rival]], _ROLE_WORDS[self._roles[rival]]
-            causes[pairs.later[hit]].append(
-                f"Contraindicated with {name}, which is {role}. {pairs.cause(hit)}"
+            cause = pairs.cause(hit)
+            # The patient's own drugs come first, and so are the ones that are named.
+            causes[pairs.later[hit]].setdefault(
+                cause, f"Contraindicated with {name}, which is {role}. {cause.effect}"
             )
-        return [" ".join(dict.fromkeys(sentences)) for sentences in causes.values()]
+        return [" ".join(dict.fromkeys(sentences.values())) for sentences in causes.values()]
 
     @cached_property
     def _shown(self) -> Flags:
