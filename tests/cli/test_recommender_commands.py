@@ -58,6 +58,7 @@ def test_the_table_and_the_page_show_reasons_and_keep_users_text_as_text(cli, tr
         assert re.search(r"metformin.*Type 2 diabetes", shown, re.DOTALL)
         assert re.search(r"withheld:? amoxicillin", shown, re.IGNORECASE)
         assert "are not screened" in shown
+        assert "visit 1," in shown and "visit 0" not in shown.lower()  # As the web page counts them.
     assert "\x1b" not in table
     assert "<script" not in page
 

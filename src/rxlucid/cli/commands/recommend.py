@@ -92,7 +92,7 @@ def _table_rows(answer: "Recommendation") -> Iterator[tuple[str, ...]]:
             yield (*drug, "", "")
         for reason in one.reasons:
             code = [reason.code] if reason.source in ("diagnosis", "procedure") and reason.code else []
-            visit = [] if reason.visit is None else [f"visit {reason.visit}"]
+            visit = [] if reason.visit is None else [f"visit {reason.visit + 1}"]
             where = ", ".join([*code, *visit, f"{reason.contribution:+.2f}"])
             yield (*drug, f"{reason.share:5.0%}", f"{reason.phrase} ({where})")
             drug = ("", "")
