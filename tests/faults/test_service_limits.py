@@ -135,7 +135,7 @@ def test_connections_past_the_limit_get_503_until_others_close(http):
         # The request's own connection counts, and the fixture's may still be open.
         connect(CONNECTIONS - 3)
         assert status() == 200
-        connect(3)
+        connect(4)
         assert status() == 503
     assert any(status() == 200 for _ in range(20))
 

@@ -12,10 +12,10 @@ from types import SimpleNamespace
 
 
 @contextmanager
-def running(*options, **environment):
+def running(*options, prepare=None, **environment):
     command = [Path(sys.executable).with_name("rxlucid"), "serve", "--port", "0", *options]
     with subprocess.Popen(
-        command, stderr=subprocess.PIPE, text=True, env=os.environ | environment
+        command, stderr=subprocess.PIPE, text=True, env=os.environ | environment, preexec_fn=prepare
     ) as process:
         try:
             log = ""

@@ -3,20 +3,23 @@
 import asyncio
 import ipaddress
 import json
+import resource
 import socket
 import ssl
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import httpx2
 import pytest
+import uvicorn
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from rxlucid.service import engine, limits
+from rxlucid.service import connections, engine, limits
 from rxlucid.service.guard import body_of
 from rxlucid.service.lanes import Lanes
 from rxlucid.service.messages import RefusalError
@@ -47,6 +50,38 @@ def test_a_stalled_or_broken_caller_holds_up_nobody(server):
         stalled.sendall(b"POST /v1/recommend HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\n{")
         broken.sendall(b"not http\r\n\r\n")
         assert httpx2.post(f"{server.url}/v1/recommend", json=PATIENT, timeout=20).status_code == 200
+
+
+def test_the_limit_of_open_files_is_raised_and_a_connection_past_it_is_refused_alone(model_folder):
+    def few_files():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (64, 200))
+
+    with running("--model", model_folder, prepare=few_files) as server, ExitStack() as held:
+        assert "room for 100 connections" in server.log
+        first = held.enter_context(httpx2.Client(base_url=server.url, timeout=60))
+        assert first.get("/health").status_code == 200
+        for _ in range(300):
+            held.enter_context(socket.create_connection(("127.0.0.1", server.port)))
+        assert first.post("/v1/check", json={"medications": ["warfarin"]}).status_code == 200
+        refused = httpx2.post(f"{server.url}/v1/check", json={"medications": []}, timeout=60)
+        assert (refused.status_code, refused.headers["retry-after"]) == (503, "2")
+        assert "too many connections" in refused.json()["error"]
+
+
+def test_a_connection_that_stays_silent_is_closed(monkeypatch):
+    monkeypatch.setattr(connections, "SILENT_SECONDS", 0.05)
+    config, state = uvicorn.Config(lambda *_: None, log_config=None), uvicorn.server.ServerState()
+
+    async def wait_for_the_end():
+        ours, theirs = socket.socketpair()
+        await asyncio.get_running_loop().connect_accepted_socket(
+            lambda: connections.Connection(config, state, {}), theirs
+        )
+        reader, writer = await asyncio.open_connection(sock=ours)
+        with closing(writer):
+            return await asyncio.wait_for(reader.read(), 20)
+
+    assert asyncio.run(wait_for_the_end()) == b""
 
 
 def test_large_requests_hold_up_no_small_one(client, monkeypatch):

@@ -21,6 +21,7 @@ from uvicorn.supervisors import Multiprocess
 from rxlucid.api.sig import defaults
 from rxlucid.core.errors import InputError
 from rxlucid.drugs import store
+from rxlucid.service.connections import MOST_CONNECTIONS, Connection, room_for_connections
 from rxlucid.service.settings import Settings, is_loopback
 from rxlucid.service.trust import read_issuers
 
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
     from rxlucid.api.recommender import Recommender
 
 GRACE_SECONDS = 10
-MOST_CONNECTIONS = 2000  # A worker.
 _SETTINGS = "RXLUCID_WORKER_SETTINGS"
 
 
@@ -38,6 +38,10 @@ def run(settings: Settings, tell: Callable[[str], None]) -> None:
     """Serve until SIGTERM or Ctrl-C, then finish the requests in hand."""
     settings = settings.checked()
     _check_files(settings)
+    if (connections := room_for_connections()) < MOST_CONNECTIONS:
+        tell(
+            f"The limit of open files leaves room for {connections:,} connections a worker. See `ulimit -Hn`."
+        )
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # Being told to stop is no failure.
     with _listening(settings) as listener, TemporaryDirectory(prefix="rxlucid-") as scratch:
         from rxlucid.service.engine import open_model  # After the checks, since it imports PyTorch.
@@ -55,7 +59,8 @@ def run(settings: Settings, tell: Callable[[str], None]) -> None:
             access_log=False,
             server_header=False,
             proxy_headers=False,
-            limit_concurrency=MOST_CONNECTIONS,
+            http=Connection,
+            limit_concurrency=connections + 1,
             timeout_graceful_shutdown=GRACE_SECONDS,
             timeout_worker_healthcheck=120,  # A worker is silent while it imports PyTorch.
             ssl_certfile=settings.tls_cert,
