@@ -121,14 +121,14 @@ def test_the_grid_tells_an_alert_from_none_and_from_not_checked(visit):
     page = visit("/#check")
     for name in ("Coumadin", "ibuprofen", "cetirizine", "zorblax"):
         enter(page, "Add a drug to check", name)
-    expect(page.locator(".grid tr").nth(1).locator("td")).to_have_text(["", "Major", "·", "?", "?"])
+    expect(page.locator(".grid tr").nth(1).locator("td")).to_have_text(["?", "", "Major", "·", "?"])
     expect(page.locator("#check-alerts")).to_contain_text("Not checked: zorblax")
     page.get_by_role("button", name="Coumadin and ibuprofen: major").click()
     expect(page.locator("#check-alerts .major summary")).to_be_focused()
     page.get_by_label("Remove ibuprofen").click()
     expect(page.locator("#check-alerts")).to_contain_text("No alerts among what could be checked")
     enter(page, "Add a drug to check", "sildenafil, Imdur")
-    expect(page.locator(".grid tr").last.locator("td").nth(3)).to_have_text("Contra")
+    expect(page.locator(".grid tr").last.locator("td").nth(4)).to_have_text("Contra")
 
 
 def test_the_label_follows_the_typing_and_only_a_sound_one_prints(visit):

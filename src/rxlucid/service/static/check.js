@@ -76,14 +76,15 @@ function grid({ drugs, alerts, allergies_given: allergiesGiven, unchecked }, box
       : h("td", { class: "doubtful", "aria-label": "not checked" }, "?");
   }
 
-  const heads = [...drugs.map((_, place) => place + 1), "Allergy"].map((text) => h("th", { scope: "col" }, text));
+  // Allergies come first, since a long list's last columns are scrolled out of sight.
+  const heads = ["Allergy", ...drugs.map((_, place) => place + 1)].map((text) => h("th", { scope: "col" }, text));
   const rows = drugs.map((drug, place) =>
     h(
       "tr",
       {},
       h("th", { scope: "row" }, `${place + 1}. ${drug.input}`),
-      drugs.map((other) => (other === drug && !clashesWithin(drug) ? h("td", { class: "self" }) : cell([drug, other]))),
       cell([drug], allergiesGiven && !hasUnreadAllergy),
+      drugs.map((other) => (other === drug && !clashesWithin(drug) ? h("td", { class: "self" }) : cell([drug, other]))),
     ),
   );
   return [

@@ -92,16 +92,18 @@ export const tag = (text, tone = text) => h("span", { class: `tag ${tone}` }, te
 /** With `folded`, the milder grades show only their first line until they are opened. */
 export function alertBox(alert, folded = false) {
   const what = alert.kind === "allergy" ? `allergy to ${alert.allergy}` : alert.kind;
-  const title = [tag(alert.severity), h("b", {}, alert.drugs.join(" + ")), ` ${what}`];
+  const isDoubled = alert.kind === "duplicate" && alert.match === "ingredient"; // Its effect names the ingredient.
+  const named = isDoubled ? alert.inputs : alert.drugs;
+  const title = [tag(alert.severity), h("b", {}, named.join(" + ")), ` ${what}`];
   const isOpen = !folded || GRADES.indexOf(alert.severity) < 2;
-  const entered = alert.inputs.some((input) => !alert.drugs.includes(input));
+  const entered = alert.inputs.some((input) => !named.includes(input));
   return h(
     "details",
     { class: `alert ${alert.severity}`, open: isOpen ? "" : null },
     h("summary", { title: `Source: ${alert.source}` }, title),
     h("p", {}, `${alert.effect} ${alert.advice}`),
     alert.also.map((one) => h("p", {}, `Also ${one.severity}: ${one.effect} ${one.advice}`)),
-    entered && h("p", { class: "muted" }, `Listed as ${alert.inputs.join(" and ")}.`),
+    entered && h("p", { class: "muted" }, `Listed as ${[...new Set(alert.inputs)].join(" and ")}.`),
     !folded && h("p", { class: "muted" }, `Source: ${alert.source}`),
   );
 }
@@ -110,7 +112,7 @@ export function alertBox(alert, folded = false) {
 export function caveats(alerts, unchecked, notScreened) {
   const none = `No alerts${unchecked.length ? " among what could be checked" : ""}. `;
   return [
-    unchecked.map((one) => h("p", { class: "notice" }, h("b", {}, `Not checked: ${one.input}`), ` (${one.why})`)),
+    unchecked.map((one) => h("p", { class: "notice" }, h("b", {}, `Not checked: ${one.input}`), `: ${one.why}`)),
     h("p", { class: "muted" }, !alerts.length && h("b", {}, none), notScreened),
   ];
 }
