@@ -24,5 +24,6 @@ def test_the_firsts_of_runs_spread_back_to_every_row(cells):
 @settings(derandomize=True, max_examples=50)
 @given(st.lists(st.tuples(NUMBERS, NUMBERS)))
 def test_pairs_are_counted_in_order(pairs):
-    counted = counted_pairs(pl.DataFrame(pairs, {"one": pl.UInt32, "two": pl.UInt32}, orient="row"))
+    rows = pl.LazyFrame(pairs, {"one": pl.UInt32, "two": pl.UInt32}, orient="row")
+    counted = counted_pairs(rows, "one", "two").collect()
     assert counted.rows() == [(*pair, count) for pair, count in sorted(Counter(pairs).items())]

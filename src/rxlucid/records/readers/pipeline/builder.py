@@ -203,7 +203,7 @@ class Builder:
         return self._lab_rules
 
     def _keep(self, table: str, rows: pl.DataFrame) -> None:
-        self.facts.append((table, counted_pairs(rows.select("visit", "entry"))))
+        self.facts.append((table, counted_pairs(rows.lazy(), "visit", "entry").collect()))
 
     def _count_by_patient(self, table: str | None, rows: pl.DataFrame) -> None:
         if table:

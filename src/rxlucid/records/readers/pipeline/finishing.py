@@ -148,9 +148,8 @@ def _cohort(
     vocabulary = codes.drop_nulls("source").select("source", "code").unique().sort("source", "code")
     words = codes.join(vocabulary.with_row_index("word"), ["source", "code"]).select("entry", "word")
     pairs = pairs.with_columns(_renumbered(pairs["visit"], visits["visit"], len(keep_visit)))
-    pairs = counted_pairs(
-        pairs.lazy().drop_nulls().join(words.lazy(), "entry").select("visit", "word").collect()
-    )
+    worded = pairs.lazy().drop_nulls().join(words.lazy(), "entry")
+    pairs = counted_pairs(worded, "visit", "word").drop("rows").collect()
     events = vocabulary.cast({"code": pl.Categorical})[pairs["word"]].with_columns(pairs["visit"])
     used = vocabulary[pairs["word"].unique()]
     names = (
