@@ -106,6 +106,25 @@ def test_active_and_ordered_drugs_withhold_and_possibly_active_ones_only_alert(l
     assert not answer(lucid, earlier, ["J18.9"], active_medications=[]).alerts
 
 
+@pytest.mark.parametrize(
+    ("first", "today", "is_recent"),
+    [("2024-01-15", "2024-04-15", True), ("2024-01-15", None, True), ("2023-10-01", "2024-04-15", False)],
+)
+def test_a_drug_from_before_the_last_list_raises_grave_alerts_while_it_is_recent(
+    lucid, first, today, is_recent
+):
+    visits = [
+        {"date": first, "medications": ["Zocor 20 mg", "levothyroxine", "unheard of"]},
+        {"date": "2024-03-15", "medications": ["amoxicillin"]},
+        {"date": today, "diagnoses": ["J18.9"], "medications": ["calcium carbonate"]},
+    ]
+    assert rxlucid.check(["levothyroxine", "calcium carbonate"]).alerts
+    result = answer(lucid, *visits, allergies=["statins"])
+    assert "clarithromycin" in drugs_of(result) and not result.unchecked
+    assert [set(one.drugs) for one in result.alerts] == [{"clarithromycin", "simvastatin"}] * is_recent
+    assert not answer(lucid, *visits, active_medications=[]).alerts
+
+
 def test_a_continued_drug_is_no_duplicate_of_itself_but_a_second_of_its_class_is(lucid):
     assert not alerts(answer(lucid, ["E78.5"], active_medications=["Zocor 20 mg"]), "duplicate")
     assert alerts(answer(lucid, ["E78.5"], active_medications=["Lipitor"]), "duplicate")

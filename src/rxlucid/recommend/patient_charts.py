@@ -5,17 +5,20 @@ from enum import IntEnum
 
 import numpy as np
 
-from rxlucid.core.ragged import Flags, Ints, distinct, members, offsets_by, offsets_of, starts_run
+from rxlucid.core.ragged import Flags, Ints, distinct, members, offsets_by, offsets_of, spread, starts_run
 from rxlucid.recommend.coded import CodedCohort, Spellings
 from rxlucid.recommend.decoding import Lists
 from rxlucid.records.cohort import Cohort
+
+RECENT_DAYS = 180  # A sore throat's prescription does not end the statin from the visit before.
 
 
 class Role(IntEnum):
     ORDERED = 0
     ACTIVE = 1
-    POSSIBLY_ACTIVE = 2
-    RECOMMENDED = 3
+    POSSIBLY_ACTIVE = 2  # On the latest earlier list.
+    RECENT = 3  # On a list before that. It is less likely to be taken, so only grave findings count.
+    RECOMMENDED = 4
 
 
 @dataclass(frozen=True)
@@ -77,10 +80,12 @@ class Charts:
         has_visit = visits >= 0
         knows_active = self._states_active[patients] & (~has_visit | (visits == offsets[patients + 1] - 1))
         previous = scored[np.searchsorted(scored, np.maximum(visits, 0)) - 1]
+        is_guessed = ~knows_active & (previous >= offsets[patients])
         by_role = [
             self._prescribed.at(visits, has_visit & (not hide_orders)),
             self._active.at(patients, knows_active),
-            self._prescribed.at(previous, ~knows_active & (previous >= offsets[patients])),
+            self._prescribed.at(previous, is_guessed),
+            self._recent(visits, previous, np.flatnonzero(is_guessed)),
         ]
         size, roles = len(self.drug_texts), len(Role)
         keys = [(rows * size + drugs) * roles + role for role, (rows, drugs) in enumerate(by_role)]
@@ -91,3 +96,11 @@ class Charts:
         role = np.concatenate([role[surest], np.full(len(lists.rows), Role.RECOMMENDED)])
         order = np.argsort(rows, kind="stable")
         return Lists(lists.row_count, rows[order], drugs[order]), role[order]
+
+    def _recent(self, visits: Ints, previous: Ints, rows: Ints) -> tuple[Ints, Ints]:
+        """(row, drug) for the dated visits before `previous`. An undated visit is taken to be on its day."""
+        days, previous = self._coded.days, previous[rows]
+        since = np.fmax(days[visits[rows]], days[previous]) - RECENT_DAYS
+        row, earlier = spread(self._coded.first_visit[previous], previous)
+        place, drugs = self._prescribed.at(earlier, days[earlier] >= since[row])
+        return rows[row[place]], drugs

@@ -52,6 +52,10 @@ class _Hits:
     def forbids(self) -> Flags:
         return np.array([one.forbidding is not None for one in self.verdicts], dtype=bool)[self.which]
 
+    @property
+    def is_grave(self) -> Flags:
+        return np.array([one.is_grave for one in self.verdicts], dtype=bool)[self.which]
+
     def cause(self, hit: np.integer) -> _Cause:
         alert = self.verdicts[self.which[hit]].forbidding
         return _Cause(frozenset(alert.drugs), alert.effect) if alert else _Cause(frozenset(), "")
@@ -74,8 +78,9 @@ class Review:
         self._judge, self._charts, self._patients = judge, charts, patients
         self._entries, self._roles = charts.entries(patients, visits, lists, hide_orders=scoring)
         self._is_recommended = self._roles == Role.RECOMMENDED
+        self._is_unsure = (self._roles == Role.POSSIBLY_ACTIVE) | (self._roles == Role.RECENT)
         self._pairs, self._reactions = self._pair_hits(_FORBIDDEN if scoring else 1), self._allergy_hits()
-        self._forbidding = self._pairs.forbids & (self._roles[self._pairs.earlier] != Role.POSSIBLY_ACTIVE)
+        self._forbidding = self._pairs.forbids & ~self._is_unsure[self._pairs.earlier]
         allowance = np.where(self._is_recommended, 0, np.inf)
         allowance[
             self._reactions.later[self._reactions.forbids & self._is_recommended[self._reactions.later]]
@@ -146,9 +151,9 @@ class Review:
     def _shown(self) -> Flags:
         """The entries that alerts speak of: each drug of a row once, in its surest role."""
         keys = self._entries.rows * len(self._charts.drug_texts) + self._entries.drugs
-        sureness = np.where(self._roles == Role.POSSIBLY_ACTIVE, len(Role), self._roles)
+        sureness = self._roles + len(Role) * self._is_unsure
         standing = np.flatnonzero(self._stands)
-        order = standing[np.argsort(keys[standing] * (len(Role) + 1) + sureness[standing])]
+        order = standing[np.argsort(keys[standing] * 2 * len(Role) + sureness[standing])]
         shown = np.zeros(len(keys), dtype=bool)
         shown[order[starts_run(keys[order])]] = True
         return shown
@@ -176,9 +181,10 @@ class Review:
 
         Two such drugs raise nothing between them.
         """
-        unsure, texts = self._roles == Role.POSSIBLY_ACTIVE, self._charts.drug_texts
+        unsure, is_recent, texts = self._is_unsure, self._roles == Role.RECENT, self._charts.drug_texts
         later, earlier = hits.later, hits.earlier
         is_shown = self._shown[later] & self._shown[earlier]
+        is_shown &= ~(is_recent[later] | is_recent[earlier]) | (hits.is_grave & (later != earlier))
         wanted = np.flatnonzero(is_shown & ~(unsure[later] & unsure[earlier] & (later != earlier)))
         later, earlier = later[wanted], earlier[wanted]
         in_doubt = unsure[later] | unsure[earlier]
@@ -200,7 +206,8 @@ class Review:
             for stated in charts.states_allergies[self._patients].tolist()
         ]
         allergy_rows, allergies = charts.allergies.at(self._patients, np.ones(len(found), dtype=bool))
-        drug_rows, drugs = self._entries.rows[self._shown], self._entries.drugs[self._shown]
+        named = self._shown & (self._roles != Role.RECENT)
+        drug_rows, drugs = self._entries.rows[named], self._entries.drugs[named]
         for rows, items, texts, read in (
             (allergy_rows, allergies, charts.allergy_texts, screen.allergy),
             (drug_rows, drugs, charts.drug_texts, screen.identify),

@@ -13,22 +13,23 @@ from rxlucid.recommend.decoding import Severities
 from rxlucid.records.codes import Source
 
 Ranked = tuple[str, Alert]
-_FORBIDDEN = Severity.CONTRAINDICATED.rank
+_GRAVE, _FORBIDDEN = Severity.MAJOR.rank, Severity.CONTRAINDICATED.rank
 
 
 class Verdict:
     """The alerts on one pair, with what the safety step asks of them again and again."""
 
-    __slots__ = ("_doubting", "forbidding", "ranked")
+    __slots__ = ("_doubting", "forbidding", "is_grave", "ranked")
 
     def __init__(self, alerts: list[Alert]) -> None:
         self.ranked = [(_place(alert), alert) for alert in alerts]
         self.forbidding = next(filter(_forbids, alerts), None)
+        self.is_grave = any(alert.severity.rank >= _GRAVE for alert in alerts)
         self._doubting: dict[str, list[Ranked]] = {}
 
     def doubting(self, drug: str) -> list[Ranked]:
         if drug not in self._doubting:
-            remark = f"This assumes that {drug}, from the last list, is still taken."
+            remark = f"This assumes that {drug}, from an earlier list, is still taken."
             self._doubting[drug] = [
                 (place, alert.but(effect=f"{alert.effect} {remark}")) for place, alert in self.ranked
             ]

@@ -111,7 +111,8 @@ def _remarks(answer: "Recommendation") -> Iterator[str]:
         drugs = " + ".join(alert.drugs)
         yield f"{alert.severity.upper()} {alert.kind}, {drugs}: {alert.effect} {alert.advice}"
     if not answer.alerts:
-        yield f"No alerts{' among what could be checked' * bool(answer.unchecked)}."
+        other = "other " * bool(answer.withheld)
+        yield f"No {other}alerts{' among what could be checked' * bool(answer.unchecked)}."
     for item in answer.unchecked:
         yield f"Not checked: {item.input} ({item.why})"
     if answer.unknown_codes:

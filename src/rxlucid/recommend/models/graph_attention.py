@@ -31,7 +31,7 @@ class GraphAttention(nn.Module):
         """[drug, width]"""
         # A block of drugs at a time stays in the processor's cache: with thousands, three times as fast.
         block = max(CACHED_PAIRS // len(self.neighbours), 1) if self.first.is_cpu else len(self.neighbours)
-        blocks = self.neighbours.split(block)
+        blocks = torch.split(self.neighbours, block)
         barriers = [1 - 1 / linked.to(self.first.dtype) for linked in blocks]  # 0 on an edge, else -inf
         heads = self._attend(self.first, self.first_attention, barriers)
         nodes = self.second(torch.cat(heads.unbind(), dim=1))
@@ -42,6 +42,6 @@ class GraphAttention(nn.Module):
         own, neighbour = (nodes @ attention).unbind(-1)  # a·[x‖y] is one term for x plus one for y.
         attended = [
             (leaky_relu(some[..., :, None] + neighbour[..., None, :], 0.2) + barrier).softmax(-1) @ nodes
-            for some, barrier in zip(own.split(len(barriers[0]), dim=-1), barriers, strict=True)
+            for some, barrier in zip(torch.split(own, len(barriers[0]), dim=-1), barriers, strict=True)
         ]
         return elu(torch.cat(attended, dim=-2))
