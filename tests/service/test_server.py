@@ -68,7 +68,8 @@ def test_the_limit_of_open_files_is_raised_and_a_connection_past_it_is_refused_a
         assert "too many connections" in refused.json()["error"]
 
 
-def test_a_connection_that_stays_silent_is_closed(monkeypatch):
+@pytest.mark.parametrize("sent", [b"", b"GET /health HTTP/1.1\r\nHo"])
+def test_a_connection_that_stays_silent_is_closed(monkeypatch, sent):
     monkeypatch.setattr(connections, "SILENT_SECONDS", 0.05)
     config, state = uvicorn.Config(lambda *_: None, log_config=None), uvicorn.server.ServerState()
 
@@ -79,6 +80,7 @@ def test_a_connection_that_stays_silent_is_closed(monkeypatch):
         )
         reader, writer = await asyncio.open_connection(sock=ours)
         with closing(writer):
+            writer.write(sent)
             return await asyncio.wait_for(reader.read(), 20)
 
     assert asyncio.run(wait_for_the_end()) == b""

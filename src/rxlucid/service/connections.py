@@ -8,7 +8,7 @@ from contextlib import suppress
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 MOST_CONNECTIONS = 2000  # A worker.
-SILENT_SECONDS = 30  # From connecting to the first byte of a request.
+SILENT_SECONDS = 30  # From connecting, or a request's first byte, to the end of its headers.
 _WANTED_FILES = 4 * MOST_CONNECTIONS  # Also for refused callers, FHIR servers, tables and uploads.
 _REFUSAL_SECONDS = 1  # Closing on a request that is still on its way would lose the answer to a reset.
 _WHY = b'{"error":"the service has too many connections. Try again shortly."}'
@@ -40,6 +40,9 @@ def room_for_connections() -> int:
 class Connection(HttpToolsProtocol):
     """It keeps below uvicorn's own limit, at which every caller is refused for as long as any stay silent."""
 
+    _awaits_headers = True
+    _deadline: asyncio.TimerHandle | None = None
+
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         if self.limit_concurrency and len(self.connections) + 1 >= self.limit_concurrency:
             transport.set_protocol(asyncio.Protocol())  # It drops whatever comes.
@@ -50,4 +53,29 @@ class Connection(HttpToolsProtocol):
                 _refused.popleft().close()
             return
         super().connection_made(transport)
-        self.timeout_keep_alive_task = self.loop.call_later(SILENT_SECONDS, self.timeout_keep_alive_handler)
+        self._mind_deadline()
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        self._mind_deadline()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._end_deadline()
+        super().connection_lost(exc)
+
+    def on_message_begin(self) -> None:
+        self._awaits_headers = True
+        super().on_message_begin()
+
+    def on_headers_complete(self) -> None:
+        self._end_deadline()
+        super().on_headers_complete()
+
+    def _mind_deadline(self) -> None:
+        if self._awaits_headers and not self._deadline:
+            self._deadline = self.loop.call_later(SILENT_SECONDS, self.transport.close)
+
+    def _end_deadline(self) -> None:
+        if self._deadline:
+            self._deadline.cancel()
+        self._awaits_headers, self._deadline = False, None
