@@ -140,6 +140,30 @@ def test_saving_spares_what_is_not_a_model(lucid, tmp_path):
     assert (tmp_path / "model" / "notes.txt").read_text() == (tmp_path / "notes.txt").read_text() == "mine"
 
 
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"model.safetensors": "weights", "config.json": "{}"},
+        {"model.json": '{"format": "layers-model"}'},
+        {"model.json": '{"format_version": 1, "rxlucid_version": "0.1.0", "kind": "translator"}'},
+    ],
+)
+def test_saving_spares_other_kinds_of_model(lucid, tmp_path, files):
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match="is not a model folder of a recommender"):
+        lucid.save(tmp_path)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == files
+
+
+@pytest.mark.parametrize("kept", [0, 200])
+def test_a_damaged_model_can_be_saved_over(lucid, tmp_path, kept):
+    lucid.save(tmp_path)
+    (tmp_path / "model.json").write_bytes((tmp_path / "model.json").read_bytes()[:kept])
+    lucid.save(tmp_path)
+    assert rxlucid.load(tmp_path).card == lucid.card
+
+
 def edited(**changes):
     return lambda content: json.dumps(json.loads(content) | changes).encode()
 

@@ -31,8 +31,9 @@ from rxlucid.directions.translate.settings import check_beam, settings_from
 from rxlucid.directions.translate.study import Study, run_study
 from rxlucid.directions.translate.tables import study_text
 from rxlucid.directions.translate.training import Corpus, Run, train_translator
-from rxlucid.directions.translate.translator import Translator, check_replaceable, load_translator
+from rxlucid.directions.translate.translator import KIND, Translator, load_translator
 from rxlucid.learning.loop import Progress
+from rxlucid.learning.model_folder import check_destination
 from rxlucid.learning.runtime import Acceleration
 
 __all__ = [
@@ -82,7 +83,7 @@ def train(
     """
     chosen, checkpoints = settings_from(**settings), None
     if output is not None:
-        check_replaceable(output)
+        check_destination(output, KIND)
         checkpoints = Path(f"{Path(output).resolve()}.checkpoints")
     corpus = Corpus(read_pairs(pairs, columns), _locale(locale))
     run = Run(device, threads, checkpoints, watch, Acceleration(mixed_precision, compiled))

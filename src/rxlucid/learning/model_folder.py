@@ -1,6 +1,7 @@
 """A saved model: weights in model.safetensors, everything else in model.json."""
 
 import os
+import re
 import shutil
 from hashlib import sha256
 from pathlib import Path
@@ -18,22 +19,34 @@ from rxlucid.learning.checkpoint import Tensors
 FORMAT_VERSION = 1
 CARD, WEIGHTS = "model.json", "model.safetensors"
 RESTORE = "Copy the model again, or train it again."
+_TELLING_BYTES = 300
 
 Card = TypeVar("Card", bound=BaseModel)
 
 
-def check_destination(path: PathLike) -> None:
-    """Refuse a place where saving would replace something that is not a model."""
+def check_destination(path: PathLike, kind: str | None = None) -> None:
+    """Refuse a place where saving would replace anything but a model of ours, of the card's own `kind`."""
     folder = Path(path)
-    holds_model = (folder / CARD).exists() or (folder / WEIGHTS).exists()
-    if folder.exists() and not holds_model and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError("exists and is not a model folder", file=path, fix="Choose a new name.")
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())) and not _holds_model(folder, kind):
+        cause = f"exists and is not a model folder of a {kind or 'recommender'}"
+        raise InputError(cause, file=path, fix="Choose a new name.")
     if folder.resolve().is_mount():
         raise InputError("is a mount point, which cannot be replaced", file=path, fix="Name a folder in it.")
 
 
+def _holds_model(folder: Path, kind: str | None) -> bool:
+    """By how its card begins, so that a damaged one can be trained again. Other tools use these names too."""
+    try:
+        with (folder / CARD).open("rb") as stream:
+            start = b"".join(stream.read(_TELLING_BYTES).split()).decode(errors="replace")
+    except OSError:
+        return False
+    found = re.search(r'"kind":"(\w+)"', start)
+    return not start.strip("\0") or ('"rxlucid_version"' in start and (found and found[1]) == kind)
+
+
 def save_model(path: PathLike, card: BaseModel, tensors: Tensors) -> None:
-    check_destination(path)
+    check_destination(path, getattr(card, "kind", None))
     weights = safetensors.torch.save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()})
     header = {
         "format_version": FORMAT_VERSION,

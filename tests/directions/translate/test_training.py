@@ -1,8 +1,6 @@
 import csv
 import shutil
-import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import orjson
@@ -73,7 +71,7 @@ def test_bad_options_name_the_fix(pairs, options, message):
 def test_another_kind_of_model_is_neither_loaded_nor_written_over(tmp_path):
     (tmp_path / "model.json").write_text('{"format_version": 1}')
     for use in (api.load, lambda path: api.train(TOY, path)):
-        with pytest.raises(InputError, match="no translator"):
+        with pytest.raises(InputError, match=r"(no|not a model folder of a) translator"):
             use(tmp_path)
 
 
@@ -97,7 +95,7 @@ def test_weights_of_another_model_are_never_written_over(tmp_path, has_card):
     if has_card:
         (tmp_path / "model.json").write_text("{")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    with pytest.raises(InputError, match="no translator"):
+    with pytest.raises(InputError, match="not a model folder of a translator"):
         api.train(TOY, tmp_path, **TINY)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
@@ -153,14 +151,6 @@ def test_meteor_without_wordnet_names_the_command(shipped, pairs, monkeypatch):
     assert figures.meteor is None and "nltk.downloader wordnet" in evaluation_text(figures)
     assert "nltk" not in evaluation_text(replace(figures, meteor_unavailable=None))
     assert figures.short.pairs + figures.long.pairs == 20 and "tok:13a" in figures.signature
-
-
-def test_wordnet_is_looked_for_wherever_nltk_would_look(monkeypatch):
-    folders = [Path(folder) for folder in pytest.importorskip("nltk").data.path]
-    monkeypatch.delitem(sys.modules, "nltk")
-    for present in (*folders, None):
-        monkeypatch.setattr(metrics.os.path, "exists", lambda path, present=present: Path(path) == present)
-        assert metrics._may_have_wordnet() == (present is not None or sys.platform == "win32")
 
 
 def test_meteor_credits_a_synonym(monkeypatch):

@@ -1,7 +1,5 @@
 """BLEU, METEOR and exact match, and a paired test between two systems."""
 
-import os
-import sys
 import warnings
 from collections.abc import Sequence
 from functools import cache, lru_cache
@@ -36,23 +34,8 @@ def exact_match(outputs: Sequence[str], references: Sequence[str]) -> float:
     return sum(one == other for one, other in zip(outputs, references, strict=True)) / len(outputs)
 
 
-def _may_have_wordnet() -> bool:
-    """NLTK takes a second to import, with SciPy and scikit-learn, so its data folders are tried first."""
-    if "nltk" in sys.modules or sys.platform == "win32":
-        return True
-    roots = [
-        "~",
-        *(f"{root}/{inner}" for root in (sys.prefix, "/usr", "/usr/local") for inner in ("", "share", "lib")),
-    ]
-    folders = [*os.environ.get("NLTK_DATA", "").split(os.pathsep), *(f"{root}/nltk_data" for root in roots)]
-    # Unlike pathlib, these raise nothing for a user with no home or a folder that may not be read.
-    return any(os.path.exists(os.path.expanduser(folder)) for folder in folders)  # noqa: PTH110, PTH111
-
-
 @cache
 def _wordnet() -> Any:
-    if not _may_have_wordnet():
-        return None
     try:
         from nltk.corpus import wordnet  # type: ignore[import-untyped]
 

@@ -15,7 +15,8 @@ from rxlucid.directions.translate.evaluation import Evaluation, Scores, Trial, s
 from rxlucid.directions.translate.pairs import source_key
 from rxlucid.directions.translate.settings import Settings
 from rxlucid.directions.translate.training import Corpus, Run, kept_settings, train_translator
-from rxlucid.directions.translate.translator import Translator, check_replaceable, load_translator
+from rxlucid.directions.translate.translator import KIND, Translator, load_translator
+from rxlucid.learning.model_folder import check_destination
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Study:
 
 def _trained(corpus: Corpus, settings: Settings, run: Run, folder: Path) -> Translator:
     """A model that an earlier, stopped study finished is used again."""
-    check_replaceable(folder)
+    check_destination(folder, KIND)
     with suppress(InputError):  # It is not there, or is damaged.
         saved = load_translator(folder)
         if saved.card.training and (saved.card.training.data, saved.card.settings) == (

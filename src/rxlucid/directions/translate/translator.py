@@ -16,10 +16,10 @@ from rxlucid.directions.translate.search import beam_search, greedy
 from rxlucid.directions.translate.settings import Settings, Training, check_beam
 from rxlucid.directions.translate.tokens import LONGEST_SOURCE, Source, Spelling
 from rxlucid.directions.translate.vocabulary import Vocabulary
-from rxlucid.learning.model_folder import CARD, RESTORE, WEIGHTS, check_destination, load_model, save_model
+from rxlucid.learning.model_folder import CARD, RESTORE, load_model, save_model
 
 ROWS_AT_ONCE = 256
-_TELLING_BYTES = 100_000
+KIND = "translator"
 
 
 class Card(BaseModel):
@@ -83,26 +83,6 @@ class Translator:
         """Half precision, to which training has already rounded the weights."""
         weights = nn.ModuleList(self.networks).state_dict()
         save_model(path, self.card, {name: weight.half() for name, weight in weights.items()})
-
-
-def check_replaceable(path: PathLike) -> None:
-    """Only a translator is written over. A damaged one is known by whichever of its files still tells."""
-    check_destination(path)
-    card, weights = Path(path) / CARD, Path(path) / WEIGHTS
-    if not (card.exists() or weights.exists()):
-        return
-    if not (b'"kind":"translator"' in _start_of(card) or b'"0.copy.weight":' in _start_of(weights)):
-        cause = "holds a model that is no translator, or is too damaged to tell"
-        raise InputError(cause, file=path, fix="Choose a new name, or delete the folder.")
-
-
-def _start_of(path: Path) -> bytes:
-    """Without white space. Both files begin with JSON that says what they hold."""
-    try:
-        with path.open("rb") as stream:
-            return b"".join(stream.read(_TELLING_BYTES).split())
-    except OSError:
-        return b""
 
 
 def load_translator(path: PathLike) -> Translator:
