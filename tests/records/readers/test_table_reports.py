@@ -2,6 +2,7 @@
 
 import pytest
 
+import rxlucid
 from rxlucid import InputError
 from rxlucid.core import frames
 
@@ -72,6 +73,14 @@ def test_a_route_or_a_version_belongs_to_its_own_column(folder, imported):
     )
     rows = "patient,drug,route,current_meds\n1,timolol,eye,ciprofloxacin"
     assert imported("table", folder({"x.csv": rows}))[0]["1"]["active_medications"] == ["ciprofloxacin"]
+
+
+def test_an_active_fluid_stays_only_if_it_interacts(folder, imported):
+    rows = "patient,Encounter Dx,drug,current_meds\n1,J18.9,azithromycin,Lactated Ringer's; normal saline"
+    patient = imported("table", folder({"x.csv": rows}))[0]["1"]
+    assert patient["active_medications"] == ["lactated ringer's"]
+    assert patient["visits"][0]["diagnoses"] == ["icd10:J189"]
+    assert rxlucid.check(["ceftriaxone", *patient["active_medications"]]).alerts
 
 
 def test_what_a_column_holds_overrules_its_name(folder, imported):

@@ -117,7 +117,7 @@ class _Joined:
     def add_patients(self) -> None:
         people = self.records["Patient"]
         cited = {
-            record.visit[0] for kind, found in self.records.items() if kind != "Patient" for record in found
+            record.patient_id for kind, found in self.records.items() if kind != "Patient" for record in found
         }
         absent = sorted(filter(None, cited - self.people))
         rows = [
@@ -136,7 +136,7 @@ class _Joined:
 
     def add_visits(self, now: datetime | None) -> None:
         encounters = sorted(self.records["Encounter"], key=lambda one: one.id)
-        self.stays = {(one.visit[0], one.id): one for one in encounters}
+        self.stays = {(one.patient_id, one.id): one for one in encounters}
         self._link_cited_conditions()
         # With neither a date nor an encounter, an illness of long ago would count as today's.
         for one in self.records["Condition"]:
@@ -187,7 +187,7 @@ class _Joined:
             for reference in stay.detail.cites if stay.drop is None else ():
                 cited.setdefault((patient, self.resources.target(reference)), []).append(stay.id)
         for place, record in enumerate(self.records["Condition"] if cited else ()):
-            references = [(0, f"Encounter/{one}") for one in cited.get((record.visit[0], record.id), ())]
+            references = [(0, f"Encounter/{one}") for one in cited.get((record.patient_id, record.id), ())]
             linked = [
                 replace(record, encounter=one, visit=self._visit(record.patient, one)) for one in references
             ]
@@ -255,13 +255,13 @@ class _Joined:
     def add_drugs(self) -> None:
         """Dispenses, administrations and reported drugs stand in only for a patient who has no orders."""
         with_orders = {
-            record.visit[0] for record in self.records[ORDER] if record.is_order and not record.drop
+            record.patient_id for record in self.records[ORDER] if record.is_order and not record.drop
         }
         entry_of = cache(self.resources.drug_entry)
         read = self.drugs.reader(self.builder.map_order)
 
         def reason(record: Record) -> Reason | None:
-            return Reason.NOT_AN_ORDER if not record.is_order and record.visit[0] in with_orders else None
+            return Reason.NOT_AN_ORDER if not record.is_order and record.patient_id in with_orders else None
 
         for kind in (kind for kind in DRUG_TIMES if self.records[kind]):
             rows = self.drugs.rows(
@@ -278,7 +278,7 @@ class _Joined:
             )
         running = (record for kind in DRUG_TIMES for record in self.records[kind] if record.in_use)
         rows = self.drugs.rows(
-            ((one.visit[0], None, None, None), self.resources.drug_entry(one.detail)) for one in running
+            ((one.patient_id, None, None, None), self.resources.drug_entry(one.detail)) for one in running
         )
         self.builder.add_to_list(
             None, "active_medications", rows, ["drug"], self.drugs.reader(self.builder.map_active)
@@ -300,7 +300,7 @@ class _Joined:
         doubt = "The server reported an error" if fetched is None and self.resources.has_failures else None
         if fetched is None and self.resources.lacks_a_page:
             doubt = "A Bundle's next page may be missing"
-        if any(one.visit[0] is None for one in standing):
+        if any(one.patient_id is None for one in standing):
             doubt = f"One {kind} names no patient"
         if doubt and (records or fetched):
             self.builder.ledger.notes.append(f"{doubt}, so having no {kind} was not taken to mean none.")
@@ -308,11 +308,11 @@ class _Joined:
         if kind in (self.resources.in_bulk if fetched is None else fetched):
             listed = set(self.builder.timeline.patients["patient_id"])
         elif fetched is None:  # A Bundle that holds some of a patient's records of a type holds them all.
-            listed = {one.visit[0] for one in records if one.drop is not Reason.TENTATIVE}
+            listed = {one.patient_id for one in records if one.drop is not Reason.TENTATIVE}
         else:
             return set()
         return listed - {
-            one.visit[0] for one in standing if kind != ORDER and leaves_allergies_unknown(one.detail)
+            one.patient_id for one in standing if kind != ORDER and leaves_allergies_unknown(one.detail)
         }
 
     def add_labs(self) -> None:
@@ -332,7 +332,7 @@ class _Joined:
             rows = [
                 (
                     *one.visit,
-                    self.clock(one.visit[0], one.time),
+                    self.clock(one.patient_id, one.time),
                     one.drop,
                     *one.detail.test,
                     *one.detail[1:],

@@ -61,6 +61,10 @@ class Record:
     is_past: bool = False
     visit: VisitKey = (None, None)  # Where the references lead, once every resource has been read.
 
+    @property
+    def patient_id(self) -> str | None:
+        return self.visit[0]
+
 
 def reference_in(reference: Json | None, kind: str, bundle: int) -> Reference | None:
     return (bundle, key) if (key := reference_key(reference, kind)) else None

@@ -36,7 +36,8 @@ class Builder:
         self.options = options
         self.ledger = Ledger()
         self.map_order = DrugMapper(options.level)
-        self.map_active = DrugMapper("ingredient")  # The safety check needs more than a class.
+        # The safety check needs more than a class.
+        self.map_active = DrugMapper("ingredient", keeps_fluids=True)
         self.stays_only = False  # The source is about hospital stays, and rows between them make no visit.
         self.entries: list[tuple[Source | None, Meaning]] = [(None, Meaning())]
         self.facts: list[tuple[str, pl.DataFrame]] = []  # By table: visit, entry, rows.

@@ -35,8 +35,9 @@ def drug_code(system: str, value: str | None) -> str | None:
 
 
 class DrugMapper:
-    def __init__(self, level: Level) -> None:
-        self.level = level
+    def __init__(self, level: Level, *, keeps_fluids: bool = False) -> None:
+        """With `keeps_fluids`, a fluid or feed that interacts keeps its name, for the safety check."""
+        self.level, self.keeps_fluids = level, keeps_fluids
         self.knows_codes = bool(store.fingerprint())  # NDC and RxNorm codes need a table that the site added.
 
     def __call__(self, entry: DrugEntry) -> Meaning:
@@ -48,6 +49,8 @@ class DrugMapper:
         usable = (code for code in codes if self.knows_codes or code.startswith("atc:"))
         drug = _best(by_name, [resolve(code, route) for code in usable])
         if drug and drug.kind is DrugKind.NOT_A_DRUG:
+            if drug.acts_as and self.keeps_fluids:
+                return Meaning(tuple((piece, None) for piece in _pieces(drug.input.lower())))
             return self._of_parts(entry) if _is_named_for_a_part(entry) else _CARRIER
         if drug and (
             found := _classes(drug, self.level) if self.level != "ingredient" else _ingredients(drug)
