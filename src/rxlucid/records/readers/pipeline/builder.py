@@ -91,7 +91,7 @@ class Builder:
         rows = self.ledger.sift(table, rows)
         if source is Source.MEDICATION:
             self._note_order_times(rows)
-        if "until" in rows:
+        if "until" in rows and rows["until"].null_count() < len(rows):
             self.ongoing.append(rows.select("visit", "entry", "until").drop_nulls())
         self._keep(table, rows)
 
@@ -133,6 +133,8 @@ class Builder:
         self, table: str | None, key: PatientList, rows: pl.DataFrame, spelled: Sequence[str], read: Read
     ) -> None:
         """Allergies or active drugs. A patient whose rows say "none" gets an empty list."""
+        if not (table or len(rows)):
+            return
         rows = self._understood(self._sifted(table, self._received(table, rows)), None, spelled, read)
         rows = self._sifted(table, self.timeline.with_patient(rows))
         self.lists[key].append(rows.select("patient", "entry"))
@@ -148,10 +150,12 @@ class Builder:
         if table:
             self.ledger.receive(table, len(rows))
         rows = with_defaults(rows, drop=REASON_TYPE, visit_id=self.timeline.id_type, time=TIME)
-        return rows.drop("line", strict=False)
+        return rows.drop("line") if "line" in rows else rows
 
     def _sifted(self, table: str | None, rows: pl.DataFrame) -> pl.DataFrame:
-        return self.ledger.sift(table, rows) if table else rows.filter(pl.col("drop").is_null())
+        if table:
+            return self.ledger.sift(table, rows)
+        return rows.filter(pl.col("drop").is_null()) if rows["drop"].null_count() < len(rows) else rows
 
     def _lead(self, usual: timedelta) -> timedelta:
         return _BEFORE_A_STAY if self.stays_only else usual
@@ -160,7 +164,7 @@ class Builder:
         self, rows: pl.DataFrame, source: Source | None, spelled: Sequence[str], read: Read
     ) -> pl.DataFrame:
         # Telling rows apart by a 64-bit hash is much faster than by several columns of text.
-        texts = rows.select(spelled)
+        texts = rows[list(spelled)]
         hashes = texts.hash_rows()
         firsts = hashes.arg_unique()
         numbers = []

@@ -167,8 +167,9 @@ def _renumbered(numbers: pl.Series, new_order: pl.Series, count: int) -> pl.Seri
 def _with_list(
     patients: pl.DataFrame, builder: Builder, key: PatientList, codes: pl.DataFrame
 ) -> pl.DataFrame:
-    none = pl.DataFrame(schema={"patient": pl.UInt32, "entry": pl.UInt32})
-    rows = pl.concat([none, *builder.lists[key]]).unique().join(codes, "entry", "left")
+    if not builder.lists[key]:
+        return patients  # `Cohort.assemble` fills the column with null.
+    rows = pl.concat(builder.lists[key]).unique().join(codes, "entry", "left")
     lists = rows.group_by("patient").agg(pl.col("code").drop_nulls().unique().sort().alias(key))
     return patients.join(lists, "patient", "left", maintain_order="left")
 

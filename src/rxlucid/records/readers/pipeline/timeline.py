@@ -15,6 +15,7 @@ TIME = pl.Datetime("us")
 _SPANS = {"day": "1d", "month": "1mo", "year": "1y"}
 _VISITS = pl.Schema({"patient": pl.UInt32(), "start": TIME, "end": TIME, "date": TIME, "age": pl.Float32()})
 _IDS = ["patient_id", "visit_id"]
+_FEW_ROWS = 1000  # Finding their runs would cost more than it saves.
 
 
 def end_of(time: pl.Expr, period: Period = "day") -> pl.Expr:
@@ -24,9 +25,8 @@ def end_of(time: pl.Expr, period: Period = "day") -> pl.Expr:
 
 def with_defaults(rows: pl.DataFrame, **types: pl.DataType | type[pl.DataType]) -> pl.DataFrame:
     """The rows with a null column for each of these that they lack."""
-    return rows.with_columns(
-        pl.lit(None, kind).alias(name) for name, kind in types.items() if name not in rows
-    )
+    absent = [pl.lit(None, kind).alias(name) for name, kind in types.items() if name not in rows]
+    return rows.with_columns(absent) if absent else rows
 
 
 class Timeline:
@@ -44,7 +44,9 @@ class Timeline:
 
     def with_patient(self, rows: pl.DataFrame) -> pl.DataFrame:
         rows = rows.with_columns(_looked_up(rows, self.patients, ["patient_id"], "patient"))
-        return rows.with_columns(because(pl.col("patient").is_null(), Reason.NO_PATIENT))
+        if rows["patient"].has_nulls():
+            rows = rows.with_columns(because(pl.col("patient").is_null(), Reason.NO_PATIENT))
+        return rows
 
     def add_visits(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Number the source's visits. One that is `part_of` another, or of its period, shares its number."""
@@ -57,9 +59,11 @@ class Timeline:
             is_whole = pl.col("part_of").is_null()
             wholes = rows.filter(is_whole).with_row_index("visit", len(self.visits))
             self._append(wholes.with_columns(end=end_of(pl.max_horizontal("start", "end"))))
-            parents = wholes.select("patient_id", "visit", part_of="visit_id")
-            parts = rows.filter(~is_whole).join(parents, ["patient_id", "part_of"], "left")
-            rows = pl.concat([wholes, parts], how="diagonal")
+            parts = []
+            if len(wholes) < len(rows):
+                parents = wholes.select("patient_id", "visit", part_of="visit_id")
+                parts.append(rows.filter(~is_whole).join(parents, ["patient_id", "part_of"], "left"))
+            rows = pl.concat([wholes, *parts], how="diagonal")
         fresh = rows.select(*_IDS, "visit").drop_nulls().join(self._numbers, _IDS, "anti")
         self._numbers = pl.concat([self._numbers, fresh])
         return rows
@@ -143,5 +147,6 @@ def _moment(time: pl.Expr) -> pl.Expr:
 
 def _looked_up(rows: pl.DataFrame, table: pl.DataFrame, keys: list[str], column: str) -> pl.Series:
     """For each row, the column of a table that has each key once."""
-    firsts, run = runs(rows.select(keys), *keys)
-    return firsts.join(table.select(*keys, column), keys, "left", maintain_order="left")[column].gather(run)
+    firsts, run = runs(rows[keys], *keys) if len(rows) > _FEW_ROWS else (rows[keys], None)
+    found = firsts.join(table[[*keys, column]], keys, "left", maintain_order="left")[column]
+    return found if run is None else found.gather(run)
