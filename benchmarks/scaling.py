@@ -100,16 +100,22 @@ def growth(options):
 
 def shapes(options):
     header("`train --epochs 3`", "Visits", "Visits a second", "CPU s", "Peak MB", "`recommend` MB")
-    for name, sizes in {
+    shaped = {
         "2,000 diagnoses, 300 drugs": (20_000, 2_000, 300, 3, 3),
         "20,000 diagnoses, 300 drugs": (20_000, 20_000, 300, 3, 3),
         "20,000 diagnoses, 3,000 drugs": (20_000, 20_000, 3_000, 3, 3),
         "The first, and one patient of 500 visits": (20_000, 2_000, 300, 3, 500),
         "The first, with 500 visits each": (120, 2_000, 300, 500, 500),
-    }.items():
+    }
+    trials = [(name, sizes, ("--epochs", 3)) for name, sizes in shaped.items()]
+    widest = shaped["20,000 diagnoses, 3,000 drugs"]
+    trials.append(
+        ("The third, with `--model premier --epochs 1`", widest, ("--model", "premier", "--epochs", 1))
+    )
+    for name, sizes, flags in trials:
         cohort, model = options.work / "shaped.jsonl", options.work / "shaped"
         apart(write_random_patients, cohort, *sizes)
-        cost, summary = train(cohort, model, "--epochs", 3)
+        cost, summary = train(cohort, model, *flags)
         answering = run(RXLUCID, "recommend", model, cohort, "--json", threads=1).cost
         counts = (
             summary["train_visits"],
