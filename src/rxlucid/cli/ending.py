@@ -1,5 +1,6 @@
 """How a command ends: its status and last message after bad input, a signal, a closed pipe or a full disk."""
 
+import gc
 import os
 import signal
 import sys
@@ -82,4 +83,5 @@ def _leave(status: int) -> NoReturn:
                 stream.flush()
                 continue
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    gc.freeze()  # Or Python would search all that is loaded for garbage on its way out.
     sys.exit(status)

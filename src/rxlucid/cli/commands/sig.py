@@ -1,6 +1,5 @@
 """`rxlucid sig`: directions to a structured dose and a plain label."""
 
-import atexit
 import gc
 import os
 import sys
@@ -73,7 +72,6 @@ def sig(
     """
     # The lexicon and the caches hold no garbage, and searching them for it took a tenth of a run.
     gc.set_threshold(OBJECTS_A_COLLECTION)
-    atexit.register(gc.freeze)
 
     from rxlucid.api.sig import defaults, named_columns
     from rxlucid.api.sig_runs import Labelling, output_form
