@@ -125,6 +125,14 @@ def test_a_drug_from_before_the_last_list_raises_grave_alerts_while_it_is_recent
     assert not answer(lucid, *visits, active_medications=[]).alerts
 
 
+def test_more_recent_drugs_than_can_be_screened_are_refused(lucid):
+    lists = [[f"drug {visit} {number}" for number in range(300)] for visit in range(3)]
+    visits = [{"date": "2024-01-15", "medications": drugs} for drugs in lists]
+    assert answer(lucid, *visits[1:], ["J18.9"]).status == "ok"
+    with pytest.raises(InputError, match="'x' had over 500 different drugs in 180 days"):
+        answer(lucid, *visits, ["J18.9"])
+
+
 def test_a_continued_drug_is_no_duplicate_of_itself_but_a_second_of_its_class_is(lucid):
     assert not alerts(answer(lucid, ["E78.5"], active_medications=["Zocor 20 mg"]), "duplicate")
     assert alerts(answer(lucid, ["E78.5"], active_medications=["Lipitor"]), "duplicate")

@@ -30,13 +30,14 @@ class Lists:
         """The places of every two drugs on one list: the later one, and the one before it."""
         return spread(self.offsets[self.rows], np.arange(len(self.rows)))
 
-    def marked_pairs(self, marks: Flags) -> tuple[Ints, Ints]:
+    def marked_pairs(self, marks: Flags, may_be_later: Flags) -> tuple[Ints, Ints]:
         """Those of `pairs` that a [drug, drug] table marks. Its last place stands for any later drug."""
         drugs, first = np.minimum(self.drugs, len(marks) - 1), self.offsets[self.rows]
-        lines, places, found = drugs * len(marks), np.arange(len(drugs)), [(first[:0], first[:0])]
+        lines, found = drugs * len(marks), [(first[:0], first[:0])]
+        ends = np.where(may_be_later, np.arange(len(drugs)), first)
         # A run at a time, so that the pairs never leave the processor's cache.
-        for start, stop in runs(offsets_of(places - first), PAIRS_AT_ONCE):
-            later, earlier = spread(first[start:stop], places[start:stop])
+        for start, stop in runs(offsets_of(ends - first), PAIRS_AT_ONCE):
+            later, earlier = spread(first[start:stop], ends[start:stop])
             marked = np.flatnonzero(marks.reshape(-1)[lines[start:stop][later] + drugs[earlier]])
             found.append((later[marked] + start, earlier[marked]))
         later, earlier = map(np.concatenate, zip(*found, strict=True))

@@ -5,7 +5,9 @@ from enum import IntEnum
 
 import numpy as np
 
+from rxlucid.core.errors import InputError
 from rxlucid.core.ragged import Flags, Ints, distinct, members, offsets_by, offsets_of, spread, starts_run
+from rxlucid.drugs.alerts import MOST_DRUGS
 from rxlucid.recommend.coded import CodedCohort, Spellings
 from rxlucid.recommend.decoding import Lists
 from rxlucid.records.cohort import Cohort
@@ -19,6 +21,11 @@ class Role(IntEnum):
     POSSIBLY_ACTIVE = 2  # On the latest earlier list.
     RECENT = 3  # On a list before that. It is less likely to be taken, so only grave findings count.
     RECOMMENDED = 4
+
+
+def is_unsure(roles: Ints) -> Flags:
+    unsure: Flags = (roles == Role.POSSIBLY_ACTIVE) | (roles == Role.RECENT)
+    return unsure
 
 
 @dataclass(frozen=True)
@@ -51,7 +58,7 @@ class Charts:
     """Drugs are kept as the record spells them, since the model's nearest term may be another drug."""
 
     def __init__(self, cohort: Cohort, coded: CodedCohort, spellings: Spellings) -> None:
-        self._coded, patients = coded, cohort.patients
+        self._cohort, self._coded, patients = cohort, coded, cohort.patients
         drug_numbers = {text: number for number, text in enumerate(coded.vocabulary.drugs)}
         allergy_numbers: dict[str, int] = {}
         numbers = np.zeros(len(spellings.texts), dtype=np.int64)
@@ -71,18 +78,19 @@ class Charts:
         self.drug_texts = list(drug_numbers)  # The model's come first.
         self.allergy_texts = list(allergy_numbers)
 
-    def entries(self, patients: Ints, visits: Ints, lists: Lists, hide_orders: bool) -> tuple[Lists, Ints]:
-        """For each row, the patient's own drugs and then the recommended ones, with the role of each.
+    def entries(self, patients: Ints, visits: Ints, lists: Lists, *, scoring: bool) -> tuple[Lists, Ints]:
+        """For each row, its unsure drugs, its other drugs and the recommended ones, with their roles.
 
         A patient without visits has the visit -1. Active drugs are those of now, so only of the last visit.
+        With `scoring`, the orders are hidden, and the unsure drugs, which withhold nothing, are left out.
         """
         offsets, scored = self._coded.visit_offsets, np.append(-1, self._coded.scored_visits)
         has_visit = visits >= 0
         knows_active = self._states_active[patients] & (~has_visit | (visits == offsets[patients + 1] - 1))
         previous = scored[np.searchsorted(scored, np.maximum(visits, 0)) - 1]
-        is_guessed = ~knows_active & (previous >= offsets[patients])
+        is_guessed = ~knows_active & (previous >= offsets[patients]) & (not scoring)
         by_role = [
-            self._prescribed.at(visits, has_visit & (not hide_orders)),
+            self._prescribed.at(visits, has_visit & (not scoring)),
             self._active.at(patients, knows_active),
             self._prescribed.at(previous, is_guessed),
             self._recent(visits, previous, np.flatnonzero(is_guessed)),
@@ -92,9 +100,13 @@ class Charts:
         entry, role = np.divmod(distinct(np.concatenate(keys)), roles)
         surest = starts_run(entry)  # One drug in several roles keeps the first.
         rows, drugs = np.divmod(entry[surest], size)
+        if (recent := np.bincount(rows[role[surest] == Role.RECENT], minlength=1)).max() > MOST_DRUGS:
+            patient = self._cohort.patients["patient_id"][int(patients[recent.argmax()])]
+            cause = f"patient {patient!r} had over {MOST_DRUGS} different drugs in {RECENT_DAYS} days"
+            raise InputError(cause, file=self._cohort.origin, fix="Give their active_medications.")
         rows, drugs = np.concatenate([rows, lists.rows]), np.concatenate([drugs, lists.drugs])
         role = np.concatenate([role[surest], np.full(len(lists.rows), Role.RECOMMENDED)])
-        order = np.argsort(rows, kind="stable")
+        order = np.argsort(2 * rows - is_unsure(role), kind="stable")
         return Lists(lists.row_count, rows[order], drugs[order]), role[order]
 
     def _recent(self, visits: Ints, previous: Ints, rows: Ints) -> tuple[Ints, Ints]:

@@ -20,7 +20,7 @@ from rxlucid.core.ragged import (
 )
 from rxlucid.drugs.alerts import Alert, Severity, Unchecked
 from rxlucid.recommend.decoding import Lists, survivors
-from rxlucid.recommend.patient_charts import Charts, Role
+from rxlucid.recommend.patient_charts import Charts, Role, is_unsure
 from rxlucid.recommend.verdicts import Judge, Ranked, Verdict
 
 _FORBIDDEN = Severity.CONTRAINDICATED.rank
@@ -76,9 +76,9 @@ class Review:
     ) -> None:
         """With `scoring`, the visits' own orders are hidden and only what is withheld is worked out."""
         self._judge, self._charts, self._patients = judge, charts, patients
-        self._entries, self._roles = charts.entries(patients, visits, lists, hide_orders=scoring)
+        self._entries, self._roles = charts.entries(patients, visits, lists, scoring=scoring)
         self._is_recommended = self._roles == Role.RECOMMENDED
-        self._is_unsure = (self._roles == Role.POSSIBLY_ACTIVE) | (self._roles == Role.RECENT)
+        self._is_unsure = is_unsure(self._roles)
         self._pairs, self._reactions = self._pair_hits(_FORBIDDEN if scoring else 1), self._allergy_hits()
         self._forbidding = self._pairs.forbids & ~self._is_unsure[self._pairs.earlier]
         allowance = np.where(self._is_recommended, 0, np.inf)
@@ -92,7 +92,8 @@ class Review:
 
     def _pair_hits(self, least_rank: int) -> _Hits:
         marks, texts = self._judge.worth_a_look(least_rank), self._charts.drug_texts
-        later, earlier = self._entries.marked_pairs(marks)
+        # Two drugs that may not be taken raise nothing between them.
+        later, earlier = self._entries.marked_pairs(marks, ~self._is_unsure)
         one, other = self._entries.drugs[later], self._entries.drugs[earlier]
         keys = np.minimum(one, other) * len(texts) + np.maximum(one, other)
         if (foreign := np.maximum(one, other) >= len(marks) - 1).any():
@@ -177,18 +178,15 @@ class Review:
         return grouped(chosen, offsets_by(rows[order], len(self._patients)))
 
     def _raised(self, hits: _Hits, said: list[Ranked]) -> tuple[Ints, Ints, Flags]:
-        """Each alert's row, its place in `said`, and whether it rests on a drug that is only possibly active.
-
-        Two such drugs raise nothing between them.
-        """
-        unsure, is_recent, texts = self._is_unsure, self._roles == Role.RECENT, self._charts.drug_texts
+        """Each alert's row, its place in `said`, and whether it rests on a drug that may not be taken."""
+        is_recent, texts = self._roles == Role.RECENT, self._charts.drug_texts
         later, earlier = hits.later, hits.earlier
         is_shown = self._shown[later] & self._shown[earlier]
-        is_shown &= ~(is_recent[later] | is_recent[earlier]) | (hits.is_grave & (later != earlier))
-        wanted = np.flatnonzero(is_shown & ~(unsure[later] & unsure[earlier] & (later != earlier)))
+        is_shown &= ~is_recent[earlier] | (hits.is_grave & (later != earlier))
+        wanted = np.flatnonzero(is_shown)
         later, earlier = later[wanted], earlier[wanted]
-        in_doubt = unsure[later] | unsure[earlier]
-        doubted = np.where(in_doubt, self._entries.drugs[np.where(unsure[later], later, earlier)], len(texts))
+        in_doubt = self._is_unsure[earlier]
+        doubted = np.where(in_doubt, self._entries.drugs[earlier], len(texts))
         size = len(texts) + 1
         cases, case = numbered(hits.which[wanted] * size + doubted, len(hits.verdicts) * size)
         wordings = [
