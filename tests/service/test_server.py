@@ -87,15 +87,15 @@ def test_a_connection_that_stays_silent_is_closed(monkeypatch, sent):
 
 
 def test_large_requests_hold_up_no_small_one(client, monkeypatch):
-    entered, released, real = threading.Semaphore(0), threading.Event(), engine.answer
+    entered, released, real = threading.Semaphore(0), threading.Event(), engine.answers
 
-    def answer(order, *more):
-        if order.text == "slow":
+    def answers(orders, *more):
+        if (orders := list(orders))[0].text == "slow":
             entered.release()
             released.wait(30)
-        return real(order, *more)
+        return real(orders, *more)
 
-    monkeypatch.setattr(engine, "answer", answer)
+    monkeypatch.setattr(engine, "answers", answers)
     large = ["slow", " " * 40_000]
     with ThreadPoolExecutor(8) as pool:
         held = [pool.submit(client.post, "/v1/sig/batch", json=large) for _ in range(8)]
@@ -105,6 +105,14 @@ def test_large_requests_hold_up_no_small_one(client, monkeypatch):
         assert not any(one.done() for one in held)
         released.set()
     assert {one.result().status_code for one in held} == {200}
+
+
+def test_pairs_with_the_drugs_of_earlier_visits_count_towards_the_limit(monkeypatch):
+    monkeypatch.setattr(limits, "DRUG_PAIRS", 100)
+    patient = {"patient_id": "p", "visits": [{"medications": [f"drug {n}"]} for n in range(20)]}
+    engine.limit_patients([patient | {"active_medications": []}])
+    with pytest.raises(RefusalError, match="over 100 pairs"):
+        engine.limit_patients([patient])
 
 
 def test_32_large_requests_may_wait_and_one_more_gets_503():

@@ -255,8 +255,10 @@ def read_fhir(
         return stopped(
             text, Cause.UNPLACED_WORDS, f"The FHIR Dosage has {error}, which is not read.", str(error)
         )
-    except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
-        return stopped(text, Cause.BAD_ROW, f"This is not a FHIR R4 Dosage that can be read ({error!r}).")
+    except (AttributeError, IndexError, KeyError, TypeError, ValueError):
+        return stopped(
+            text, Cause.BAD_ROW, "This is no FHIR R4 Dosage: a part is missing, or of another type."
+        )
     if not (text and written.ok):
         return written if text else coded
     if not coded.ok:

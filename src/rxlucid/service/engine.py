@@ -2,7 +2,7 @@
 
 import hashlib
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -13,7 +13,7 @@ from pydantic import ConfigDict, Field, NonNegativeInt, field_validator
 from rxlucid.api import check, demo
 from rxlucid.api.cluster.installation import Installation
 from rxlucid.api.recommender import Recommender, load, train
-from rxlucid.api.sig import Order, Result, answer, defaults
+from rxlucid.api.sig import Order, Result, answer, answers, defaults
 from rxlucid.api.simulate import simulate
 from rxlucid.core.errors import InputError
 from rxlucid.drugs.alerts import Severity
@@ -28,6 +28,7 @@ from rxlucid.service.messages import Closed, RefusalError
 from rxlucid.service.settings import Settings
 
 EXAMPLES = Path(__file__).with_name("examples.json")
+_USUALLY_RECOMMENDED = 5
 _DEMO_PREFIX = "demo-model-"
 _UNUSABLE_TABLE = "an added table cannot be used, so nothing was checked. `rxlucid knowledge list` names it."
 
@@ -78,6 +79,17 @@ def limit_patients(patients: Sequence[Patient]) -> None:
     for patient in patients:
         limits.at_most(limits.VISITS, len(patient["visits"]), "visits in one record")
     limits.limit_pairs(map(drugs_to_screen, patients))
+    limits.at_most(
+        limits.DRUG_PAIRS, sum(map(_pairs_with_earlier_drugs, patients)), "pairs of drugs to screen"
+    )
+
+
+def _pairs_with_earlier_drugs(patient: Patient) -> int:
+    """With no active drugs given, today's orders and some recommended drugs meet those of recent visits."""
+    if patient.get("active_medications") is not None or not patient["visits"]:
+        return 0
+    *earlier, today = (visit.get("medications") or () for visit in patient["visits"])
+    return (len(today) + _USUALLY_RECOMMENDED) * len(set().union(*earlier))
 
 
 def drugs_to_screen(patient: Patient) -> int:
@@ -105,6 +117,9 @@ class Engine:
     def read(self, order: Order, schedule: bool = False) -> Result:
         return answer(order, self._usual_order, schedule)
 
+    def read_all(self, orders: Iterable[Order], schedule: bool) -> Iterator[tuple[Order, Result]]:
+        return answers(orders, self._usual_order, schedule)
+
     def recommend(self, patients: Patients, options: Explaining) -> list[Recommendation]:
         self.screen(None)  # A damaged table is the server's fault, and not the request's.
         return self.recommender.recommend(
@@ -114,7 +129,7 @@ class Engine:
     def answer_apart(self, options: Explaining, patients: Sequence[Patient]) -> list[bytes]:
         """The JSON for patients of different requests, whose ids may be the same."""
         numbered: list[Patient] = [{**one, "patient_id": place} for place, one in enumerate(patients)]
-        answers = self.recommend(numbered, options)
-        for one, patient in zip(answers, patients, strict=True):
+        answered = self.recommend(numbered, options)
+        for one, patient in zip(answered, patients, strict=True):
             one.patient_id = str(patient["patient_id"])
-        return [one.to_json() for one in answers]
+        return [one.to_json() for one in answered]

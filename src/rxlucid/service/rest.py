@@ -195,10 +195,9 @@ def _add_check(router: APIRouter, engine: Engine) -> None:
 
 
 def _add_sig(router: APIRouter, engine: Engine) -> None:
-    def line(record: Any, options: Labelling) -> bytes:
-        order = order_from(record, {})
-        result = engine.read(order, options.schedule)
-        return result_json(partial(json_line, order, result, options.fhir)).rstrip()
+    def labelled(records: list[Any], options: Labelling) -> bytes:
+        found = engine.read_all((order_from(record, {}) for record in records), options.schedule)
+        return b",".join(result_json(partial(json_line, *one, options.fhir)).rstrip() for one in found)
 
     @router.post(
         "/sig",
@@ -212,7 +211,7 @@ def _add_sig(router: APIRouter, engine: Engine) -> None:
         return await in_lane(
             engine,
             request,
-            lambda body: Response(line(parse(dict[str, Any], body), options), media_type=JSON),
+            lambda body: Response(labelled([parse(dict[str, Any], body)], options), media_type=JSON),
         )
 
     @router.post(
@@ -228,6 +227,6 @@ def _add_sig(router: APIRouter, engine: Engine) -> None:
         def work(body: bytes) -> Response:
             records = parse(list[Any], body)
             limits.at_most(limits.DIRECTIONS, len(records), "directions")
-            return Response(b"[%b]" % b",".join(line(one, options) for one in records), media_type=JSON)
+            return Response(b"[%b]" % labelled(records, options), media_type=JSON)
 
         return await in_lane(engine, request, work)
