@@ -29,7 +29,12 @@ from rxlucid.directions.schedule import TIMES
         ("1 tab sl q5min prn, max 3 a day", None, 30, (0, 3), 10),
         ("6 tablets a day with meals", None, 180, (6, 6), 30),
         ("1 tab nightly for 1 week, then add 1 in the morning", None, 60, None, 33),
+        ("2 tabs now, then 1 tab one hour later", None, 3, None, 1),
+        ("1 tab today and 1 tab in 3 days", None, 2, None, 4),
+        ("1 tab now, then 1 tab 3 days later, then 1 tab 3 days later", None, 3, None, 7),
         # What the direction does not fix is null.
+        ("1 tab now, then 1 tab in 3 days, then 1 tab in 6 days", None, 3, None, None),
+        ("1 tab daily x 3 days, then 1 tab 1 week later", None, 4, None, None),
         ("1 tab sl q5min x3 prn chest pain", None, 25, None, None),
         ("1 tab every 6 hours for 12 hours", None, 4, None, None),
         ("1 tab daily and 2 now", None, 30, None, None),

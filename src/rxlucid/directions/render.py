@@ -41,6 +41,11 @@ _SPELLED = (
 )
 _DAYPART = re.compile(r"(in the|at) (?=morning|afternoon|evening|night)")
 _TOUCHING = re.compile(r" (?<=[0-9] )[0-9]")
+# "Dissolve 1 tablet and give through the G-tube": the route is not where the dose is prepared.
+_PREPARING = frozenset({"add", "crush", "dilute", "dissolve", "mix", "stir"})
+_GIVEN_ONCE_PREPARED = frozenset(
+    {Route.ORAL, Route.ENTERAL, Route.INHALED, Route.INTRAMUSCULAR, Route.INTRAVENOUS, Route.SUBCUTANEOUS}
+)
 _SAID_BY_SITE = frozenset({Route.OPHTHALMIC, Route.OTIC, Route.NASAL, Route.ENTERAL})
 
 
@@ -169,7 +174,7 @@ def _clause(step: Step, with_place: bool = True, with_length: bool = True) -> st
     parts = {"dose": _dose_text(step)}
     how = " ".join(step.how)
     place = _place(step) if with_place else ""
-    prepared = step.verb in ("mix", "dissolve", "add") and step.route is Route.ORAL
+    prepared = step.verb in _PREPARING and step.route in _GIVEN_ONCE_PREPARED
     parts |= {"how": how, "route": place} if prepared else {"route": place, "how": how}
     bare = step.dose is not None and step.dose.unit is None and not (how or place or step.equivalent)
     frequency, when = step.frequency, _listed(step.when) if step.when else ""

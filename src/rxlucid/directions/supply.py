@@ -8,12 +8,13 @@ from functools import lru_cache
 from rxlucid.core.units import find_unit
 from rxlucid.directions.assembly.dose import amount_in, is_counted
 from rxlucid.directions.assembly.medicine import Medicine
-from rxlucid.directions.dosage import ONE, Amount, Dosage, Range, Step, tidy
+from rxlucid.directions.dosage import DAYS_IN, ONE, Amount, Dosage, Range, Step, tidy
 from rxlucid.directions.lexicon import count_table
 
 _BOTH_SIDES = re.compile(r"in (each|both) (eye|ear|nostril|nare)(?!.* and )")
 _SEVERAL_SITES = re.compile(r"\b(each|both|all|and|eyes|ears|nostrils)\b|\(s\)")
 _FOR_HOURS = re.compile(r"for [^,]*\bhours?$")
+_DELAY = re.compile(r"in (?P<ahead>.* (?:minute|hour|day|week|month))s?(?: time)?|(?P<later>.*?)s? later")
 _QUANTITY = re.compile(r"#?\s*(\d[\d\s.,]{0,14})([^\W\d_][\w .()]{0,30})?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([,\s]\d{3})+(\.\d+)?")
 
@@ -144,6 +145,18 @@ def _dispensed_unit(dose: Amount, medicine: Medicine | None) -> tuple[bool, str 
     return known, form.unit if form else None
 
 
+def _wait_before(group: list[Step], is_second: bool) -> float | None:
+    """Days from the dose before to one "2 hours later" or "in 3 days": 0 if none is given, None if unsure."""
+    delays = [match for step in group for text in step.when if (match := _DELAY.fullmatch(text))]
+    if not delays:
+        return 0
+    count, _, unit = (delays[0]["ahead"] or delays[0]["later"]).rpartition(" ")
+    # In a third step, "in 6 days" can count from the first dose or from the second.
+    is_sure = len(delays) == 1 and (is_second or delays[0]["later"])
+    count = "1" if count in ("a", "an") else count
+    return int(count) * DAYS_IN[unit] if is_sure and count.isdecimal() and unit in DAYS_IN else None
+
+
 def days_supply(dosage: Dosage, quantity: Amount, medicine: Medicine | None = None) -> int | None:
     """Whole days that the quantity lasts at the most that is allowed; None where that is not fixed."""
     dosage = _as_one_dose_a_day(dosage)
@@ -153,12 +166,17 @@ def days_supply(dosage: Dosage, quantity: Amount, medicine: Medicine | None = No
     known, unit = (True, quantity.unit) if quantity.unit else _dispensed_unit(dose, medicine)
     if not known:
         return None
-    stages = []
+    stages: list[tuple[float, float]] = []
     for group in dosage.sequences():
         amounts = _a_day(dosage, group, unit, medicine)
         lengths = {step.days.max if step.days else math.inf for step in group}
-        if amounts is None or len(lengths) > 1:
+        wait = _wait_before(group, len(stages) == 1)
+        if amounts is None or len(lengths) > 1 or wait is None:
             return None
+        if wait:  # The dose before lasts until this one.
+            if not stages or stages[-1][1] != 1:
+                return None
+            stages[-1] = (stages[-1][0] / wait, wait)
         stages.append((amounts[1], lengths.pop()))
     if any(length == math.inf for _, length in stages[:-1]):
         return None

@@ -66,7 +66,7 @@ def settle_unit(draft: Draft) -> None:
         step.what
         and step.dose
         and step.what != "the contents of"
-        and not step.what.startswith(("of ", "as "))
+        and not step.what.startswith(("of ", "as ", "("))
     ):
         if step.what.startswith("the ") and step.dose.unit:
             step.what = f"of {step.what}"

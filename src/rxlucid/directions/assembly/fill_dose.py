@@ -157,6 +157,8 @@ def _may_instruction(draft: Draft, verb: Phrase) -> bool:
 def on_dose(draft: Draft, phrase: Phrase) -> None:
     step, dose = draft.step, phrase.value
     step.dose, step.equivalent, step.looks, step.either = dose[:4]
+    if dose.strength:
+        draft.set("what", dose.strength, phrase)
     if (
         draft.joint is None
         and draft.last

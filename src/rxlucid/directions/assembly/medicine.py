@@ -203,10 +203,19 @@ def _close(one: float, other: float) -> bool:
     return abs(one - other) <= STRENGTH_TOLERANCE * max(one, other)
 
 
+def _is_among(stated: Strength, strengths: tuple[Strength, ...]) -> bool:
+    """Whether "160 mg/5 mL" is one of the product's strengths, where it has any in units that compare."""
+    sizes = [convert(one.value / one.per_value, one.unit, stated.unit) for one in strengths]
+    known = [size for size in sizes if size]
+    return not known or any(_close(stated.value / stated.per_value, size) for size in known)
+
+
 def _check_strength(medicine: Medicine, draft: Draft) -> None:
     step = draft.step
     if step.dose is None:
         return
+    if step.what and not all(_is_among(one, medicine.strengths) for one in read_product(step.what).strengths):
+        _mismatch(medicine, draft, "the strength", Role.DOSE)
     if step.equivalent:
         one, other, basis = step.dose, step.equivalent.amount, step.equivalent.basis
         count, amount = (

@@ -73,6 +73,8 @@ def _restates(before: Draft, draft: Draft) -> bool:
         old.equivalent and new.equivalent not in (None, old.equivalent)
     ):
         return False
+    if len({one.value.strength for one in (*before.phrases, *draft.phrases) if one.role is Role.DOSE}) > 1:
+        return False
     if not (before.is_timed or old.duration or old.as_needed or old.conditions):
         return bool(old.dose.unit and new.dose.unit)
     if not (old.frequency and new.frequency and old.frequency.per_day == new.frequency.per_day):

@@ -12,6 +12,7 @@ __all__ = ["Phrase", "Role", "parse"]
 for _module in (
     "scales",
     "amounts",
+    "strengths",
     "moments",
     "timing",
     "lengths",

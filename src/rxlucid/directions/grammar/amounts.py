@@ -6,7 +6,7 @@ from rxlucid.core.units import convert, unit_table
 from rxlucid.directions.dosage import Amount, Cause, Equivalent
 from rxlucid.directions.grammar.matcher import DoubtError, Meaning, Role, define, plain, rule
 from rxlucid.directions.grammar.shared import Note, amount_of, amounts_in, every, first, has, wording
-from rxlucid.directions.lexicon import Number, Terms, count_table
+from rxlucid.directions.lexicon import Number, Terms, count_table, verb_table
 
 SMALLEST_QUANTITY = 14
 
@@ -17,6 +17,7 @@ class Dose(NamedTuple):
     looks: str | None = None
     either: bool = False
     slashed: bool = False  # Written 1/2, which in the UK can also be "1 or 2".
+    strength: str | None = None  # The product's, in words: "(160 mg/5 mL)".
 
 
 class Total(NamedTuple):
@@ -348,6 +349,14 @@ def _divided(terms: Terms) -> Meaning:
 @rule("<VERB> | for VERB (?= with|in|on|via|DIRECTED|PRN|REL|if|by|at)")
 def _verb(terms: Terms) -> Meaning:
     return Role.VERB, terms[-1].value
+
+
+@rule("^ ADVICE (?= NUMBER COUNT and <VERB>)")
+def _preparing_verb(terms: Terms) -> Meaning:
+    """Crush 1 tablet and give it in food."""
+    if terms[0].value not in verb_table():
+        raise DoubtError("can belong to a remark, or to the dose")
+    return _verb(terms)
 
 
 @rule(

@@ -157,7 +157,7 @@ define(
 @rule(
     """(if|until) <CLAUSE> | (until|through) the? (ORDINAL PERIOD|PERIOD NUMBER|<SPAN>) of <CLAUSE>
     | atleast NUMBER MEASURE | until <CLAUSE> <ADVICE> <END>
-    | to ADVICE (a|the)? NUMBER PERIOD course | through <DATE>
+    | to ADVICE (a|the)? NUMBER PERIOD course | through (<DATE>|WEEKDAY <END>)
     | until (<DATE>|WEEKDAY|MONTH|today|the? next dose)"""
 )
 def _condition(terms: Terms) -> Meaning:
@@ -208,6 +208,15 @@ def _starting(terms: Terms) -> Meaning:
     return Role.CONDITION, "starting " + wording(
         term for term in terms[1:] if term.kind not in ("start", "colon")
     )
+
+
+@rule("(until|through|starting on?) SLASHED (?= $|period|comma? then)", dosed=True, locale="us")
+def _month_and_day(terms: Terms) -> Meaning:
+    """Through 1/15."""
+    month, day = terms[-1].value.min, terms[-1].value.max
+    if not (1 <= month <= 12 and 1 <= day <= 31):
+        raise DoubtError("is no date", Cause.UNPLACED_WORDS)
+    return Role.CONDITION, wording(terms)
 
 
 @rule("from? MONTH (to|hyphen|dash|through|until) MONTH (?!NUMBER|ORDINAL)")

@@ -56,6 +56,12 @@ def _length(terms: Terms) -> Meaning:
     return Role.DURATION, Length(duration)
 
 
+@rule("(for|x) NUMBER (PERIOD|d|dose) max (?= $|period (?!NUMBER))")
+def _length_at_most(terms: Terms) -> Meaning:
+    """For 3 doses max."""
+    return _length((terms[0], terms[-1], *terms[1:-1]))
+
+
 @rule(
     "(?! (^|(?<=take)) NUMBER d) NUMBER (PERIOD|d) s? (total|more)? | (upto|max) (for|x)? NUMBER (PERIOD|d)"
 )

@@ -9,6 +9,7 @@ from rxlucid.directions.grammar.shared import every, first, has, wording
 from rxlucid.directions.lexicon import Term, Terms
 
 LARGEST_DOSE_BEFORE_AM = 4  # "1 am" is 1 in the morning; "8 am" is a time.
+FIRST_TIME_OF_FOUR_DIGITS = 1000
 _SLOT_ENDS = ((4, "night"), (11, "morning"), (14, "noon"), (17, "afternoon"), (21, "evening"), (24, "night"))
 
 
@@ -278,6 +279,20 @@ def _clock_times(terms: Terms) -> list[Meaning]:
             ]
         )
     return meanings
+
+
+@rule(
+    """at CLOCK (comma CLOCK){0,4} (comma NUMBER){1,6} (comma? and NUMBER)?
+    (?= $|period|PERIODLY|and NUMBER COUNT)""",
+    dosed=True,
+)
+def _times_without_colons(terms: Terms) -> list[Meaning]:
+    """At 0700, 1100, 1500."""
+    times = [term.value.max for term in every(terms, "NUMBER")]
+    is_list = len(every(terms, "CLOCK", "NUMBER")) > 2  # In "500 mg at 0800, 1000", the 1000 can be a dose.
+    if not is_list or times != sorted(set(times)) or times[0] < FIRST_TIME_OF_FOUR_DIGITS:
+        raise DoubtError("can be times of day, or doses")
+    return _clock_times(terms)
 
 
 @rule("(?<=AMPM comma at DAYPART) (comma|and) <TIME> ((comma and|comma|and) <TIME>){0,6}")

@@ -222,7 +222,8 @@ def _with_another_strength(terms: Terms) -> Meaning:
 @rule("may? alternate with DRUG (or DRUG)? <END> | ^ CHANGE (?=colon)")
 @rule("(?<=period) next dose is? WORD? (today|on? WEEKDAY|on? <DATE>|in <SPAN>) <END>")
 @rule(
-    "replaces (the|a)? (ADJ|DRUG){0,2} NUMBER UNIT (COUNT|dose)? | NUMBER PERIOD CHANGE (<END>|(?=QUANTITY))"
+    """replaces (the|a)? (ADJ|DRUG){0,2} NUMBER (UNIT|RATE) (COUNT|dose)?
+    | NUMBER PERIOD CHANGE (<END>|(?=QUANTITY))"""
 )
 def _about_another_dose(terms: Terms) -> Meaning:
     """Replaces her 30 mg dose; 6 day taper."""

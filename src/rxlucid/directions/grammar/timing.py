@@ -277,7 +277,10 @@ def _except_weekdays(terms: Terms) -> Meaning:
     return Role.WEEKDAYS, days
 
 
-@rule("except (?= <VERB>? NUMBER (UNIT|COUNT)? on? WEEKDAY)", dosed=True)
+@rule(
+    "except (?= <VERB>? NUMBER (UNIT|COUNT)? (open NUMBER (UNIT|COUNT) total? close)? ROUTE? on? WEEKDAY)",
+    dosed=True,
+)
 def _except_another_dose(terms: Terms) -> list[Meaning]:
     """1 daily except 2 on Sunday."""
     return [(Role.WEEKDAYS, OTHER_DAYS), (Role.AND, None)]
