@@ -2,6 +2,7 @@
 
 from functools import cache, lru_cache
 
+from rxlucid.directions.assembly.dose import is_counted
 from rxlucid.directions.assembly.draft import Draft
 from rxlucid.directions.assembly.occasions import MEALS_A_DAY
 from rxlucid.directions.dosage import (
@@ -184,6 +185,8 @@ def settle_timing(draft: Draft) -> None:
                 "is no usual schedule; it may be a range that lost its hyphen",
                 draft.given.get(Role.FREQUENCY),
             )
+        if step.frequency.unit in ("hour", "minute") and _is_a_rate(draft):
+            flag(Cause.AMBIGUOUS, "is a rate of flow", *map(draft.given.get, (Role.DOSE, Role.FREQUENCY)))
 
     if step.per_day and step.frequency and step.frequency.unit in ("hour", "minute") and _is_by_day(draft):
         step.per_day = Range(0, step.per_day.max)  # The hours of sleep are not known.
@@ -207,6 +210,15 @@ def settle_timing(draft: Draft) -> None:
         _check_length(draft, step.frequency)
     if draft.moments:
         _settle_now(draft)
+
+
+def _is_a_rate(draft: Draft) -> bool:
+    """ "1,000 units/hr" runs in all the time, and is no dose to give every hour."""
+    step, often = draft.step, draft.given.get(Role.FREQUENCY)
+    if not (often and step.dose and has(often.terms[:1], "slash", "per", "a")):
+        return False
+    is_measured = not is_counted(step.dose.unit) and step.verb not in ("take", "drink")
+    return is_measured and often.terms[-1].value in ("hour", "minute")
 
 
 def _is_by_day(draft: Draft) -> bool:
