@@ -65,7 +65,9 @@ def open_bytes(path: PathLike, longest_line: int | None = LONGEST_LINE) -> Itera
         try:
             yield io.BufferedReader(limited, BLOCK)
         except UnicodeDecodeError:
-            raise InputError("is not UTF-8 text", file=path, fix="Save it as UTF-8; in Excel, as CSV UTF-8.") from None
+            raise InputError(
+                "is not UTF-8 text", file=path, fix="Save it as UTF-8; in Excel, as CSV UTF-8."
+            ) from None
 
 
 @contextmanager

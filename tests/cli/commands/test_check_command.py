@@ -57,4 +57,7 @@ def test_a_check_loads_no_heavy_library():
 
 
 def test_a_doubled_ingredient_is_headed_by_the_products_that_hold_it(cli):
-    assert "MAJOR duplicate: Percocet + Tylenol\n    Both hold acetaminophen" in cli("check", "Percocet", "Tylenol").stdout
+    assert (
+        "MAJOR duplicate: Percocet + Tylenol\n    Both hold acetaminophen"
+        in cli("check", "Percocet", "Tylenol").stdout
+    )
