@@ -4,6 +4,7 @@ Each side runs in processes of its own, in turns, and the best of the rounds cou
 fastest model and RETAIN its most accurate.
 """
 
+import gc
 import os
 import time
 from contextlib import redirect_stdout
@@ -57,6 +58,7 @@ def answering_seconds(model, patients):
         cost, status = timed(lambda: app(["recommend", model, patients, "--json"], standalone_mode=False))
     if status:
         raise SystemExit(status)
+    gc.freeze()  # So that the process ends as the command does.
     return cost.cpu
 
 
