@@ -105,7 +105,7 @@ def measure_rates(cohort, options):
     files = cohort_files(options, cohort)
     everyone = joined(files, options.scratch / f"rates-{cohort}.jsonl.gz")
     ours, micron, retain = in_turns(
-        1 if options.quick else 2,
+        1 if options.quick else 3,
         lambda: apart(lucid_rates, files, everyone, options.scratch / f"rates-{cohort}", threads=1).result,
         lambda: peer(options, files, "micron", "adapted", 2),
         lambda: peer(options, files, "retain", "documented", 1),

@@ -34,15 +34,21 @@ class DateError(ValueError):
         self.position, self.ambiguous = texts.index_of(text) or 0, ambiguous
 
 
+def plain_dates(texts: pl.Series) -> pl.Series | None:
+    """The times of a column that has only YYYY-MM-DD, which is the usual case and quick to read."""
+    if not texts.str.contains("^[0-9]{4}-[0-9]{2}-[0-9]{2}$").all():
+        return None
+    days = texts.str.to_date("%Y-%m-%d", strict=False)
+    return days.cast(pl.Datetime("us")) if days.null_count() == texts.null_count() else None
+
+
 def parse_dates(texts: pl.Series, order: DateOrder | None = None) -> pl.Series:
     """Turn a column of text into times; blanks become null, and a year or month alone its first day.
 
     Without `order`, 03/04/2024 is read as the column's other dates require, and refused if they do not tell.
     """
-    if texts.str.contains(r"^\d{4}-\d\d-\d\d$").all():
-        plain = texts.str.to_date("%Y-%m-%d", strict=False)
-        if plain.null_count() == texts.null_count():
-            return plain.cast(pl.Datetime("us"))
+    if (plain := plain_dates(texts)) is not None:
+        return plain
     distinct = texts.drop_nulls().unique(maintain_order=True)
     distinct = distinct.filter(distinct.str.strip_chars() != "")
     tidy = distinct.str.normalize("NFKC").str.strip_chars().str.to_uppercase()

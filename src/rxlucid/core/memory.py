@@ -7,6 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 
+def collect_rarely() -> None:
+    """For a command whose tables and caches hold no garbage. Searching them for it takes a tenth of a run."""
+    gc.set_threshold(500_000)
+
+
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """For a block that makes many small objects and no cycles.

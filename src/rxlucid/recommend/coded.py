@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 
 from rxlucid.core.ragged import (
     Flags,
@@ -23,7 +22,7 @@ from rxlucid.records.codes import VISIT_LISTS, Code, Source, parse_code
 from rxlucid.records.cohort import PART_EVENTS, Cohort
 
 _SOURCES = list(VISIT_LISTS)
-_MICROSECONDS_A_DAY = 86_400e6
+_EPOCH, _DAY = np.datetime64(0, "us"), np.timedelta64(1, "D")
 
 
 @dataclass(frozen=True)
@@ -143,7 +142,7 @@ class Spellings:
         example[key] = np.arange(len(key))
         present = example >= 0
         sources = [_SOURCES[number] for number in source[example[present]].tolist()]
-        texts = cohort.events["code"].gather(example[present]).to_list()
+        texts = cohort.events["code"][example[present]].to_list()
         matches = list(map(vocabulary.match, sources, texts))
         visits = cohort.events["visit"].to_numpy().astype(np.int64)
         return cls(sources, texts, matches, (np.cumsum(present) - 1)[key], visits)
@@ -184,7 +183,7 @@ def encode(cohort: Cohort, vocabulary: Vocabulary, spellings: Spellings | None =
         offsets_by(visits, visit_count),
         codes,
         known_drugs + _unknown_drug_counts(spellings, visit_count),
-        cohort.visits["date"].to_physical().cast(pl.Float64).to_numpy() / _MICROSECONDS_A_DAY,
+        (cohort.visits["date"].to_numpy() - _EPOCH) / _DAY,
         ages,
         np.array([1.0, -1.0, 0.0])[sex],
     )
@@ -197,6 +196,8 @@ def _carried_forward(values: Floats, first_visit: Ints) -> Floats:
 
 def _unknown_drug_counts(spellings: Spellings, visit_count: int) -> Ints:
     unknown = spellings.is_drug & spellings.is_unknown
+    if not unknown.any():
+        return np.zeros(visit_count, dtype=np.int64)
     same_drug = np.arange(len(unknown))
     first_spelling: dict[Code, int] = {}
     for number in np.flatnonzero(unknown).tolist():
@@ -205,4 +206,4 @@ def _unknown_drug_counts(spellings: Spellings, visit_count: int) -> Ints:
         )
     events = np.flatnonzero(unknown[spellings.of_event])
     keys = distinct(spellings.event_visits[events] * len(unknown) + same_drug[spellings.of_event[events]])
-    return np.bincount(keys // max(len(unknown), 1), minlength=visit_count)
+    return np.bincount(keys // len(unknown), minlength=visit_count)

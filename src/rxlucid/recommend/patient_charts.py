@@ -59,7 +59,7 @@ class Charts:
 
     def __init__(self, cohort: Cohort, coded: CodedCohort, spellings: Spellings) -> None:
         self._cohort, self._coded, patients = cohort, coded, cohort.patients
-        drug_numbers = {text: number for number, text in enumerate(coded.vocabulary.drugs)}
+        drug_numbers = dict(coded.vocabulary.drug_numbers)
         allergy_numbers: dict[str, int] = {}
         numbers = np.zeros(len(spellings.texts), dtype=np.int64)
         active, allergies = (patients[key].to_list() for key in ("active_medications", "allergies"))

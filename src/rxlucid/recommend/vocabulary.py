@@ -75,6 +75,10 @@ class Vocabulary:
         return [term.code for term in self.terms[: self.drug_count]]
 
     @cached_property
+    def drug_numbers(self) -> Mapping[str, int]:
+        return {text: number for number, text in enumerate(self.drugs)}
+
+    @cached_property
     def sources(self) -> Ints:
         """Each term's source, as a position in Source."""
         return np.array([list(Source).index(term.source) for term in self.terms], dtype=np.int64)

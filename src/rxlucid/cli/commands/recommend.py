@@ -10,6 +10,7 @@ from rxlucid.cli.cluster_options import SchedulerOption
 from rxlucid.cli.model_options import ModelArgument, ThreadsOption, limit_threads
 from rxlucid.cli.output import JsonFlag, StrictFlag, aligned, note
 from rxlucid.core.errors import InputError
+from rxlucid.core.memory import collect_rarely
 from rxlucid.core.terminal import printable
 
 if TYPE_CHECKING:
@@ -51,6 +52,7 @@ def recommend(
     if not (reasons.isdecimal() or reasons.lower() == "all"):
         raise InputError(f"--reasons is {reasons!r}", fix="Give a whole number, or all.")
     limit_threads(threads)
+    collect_rarely()
     from rxlucid.api.recommend_runs import Answering
     from rxlucid.core.files import require_other_file
     from rxlucid.learning.model_folder import CARD

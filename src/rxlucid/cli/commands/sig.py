@@ -1,6 +1,5 @@
 """`rxlucid sig`: directions to a structured dose and a plain label."""
 
-import gc
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -13,8 +12,7 @@ import typer
 from rxlucid.cli.cluster_options import SchedulerOption
 from rxlucid.cli.output import JsonFlag, StrictFlag, note
 from rxlucid.core.errors import InputError
-
-OBJECTS_A_COLLECTION = 500_000
+from rxlucid.core.memory import collect_rarely
 
 
 def _option(text: str, metavar: str, *names: str) -> typer.models.OptionInfo:
@@ -70,8 +68,7 @@ def sig(
 
     Example: rxlucid sig --file exports/ -o labels.jsonl --scheduler tcp://127.0.0.1:8786
     """
-    # The lexicon and the caches hold no garbage, and searching them for it took a tenth of a run.
-    gc.set_threshold(OBJECTS_A_COLLECTION)
+    collect_rarely()
 
     from rxlucid.api.sig import defaults, named_columns
     from rxlucid.api.sig_runs import Labelling, output_form

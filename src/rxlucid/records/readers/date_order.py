@@ -5,7 +5,7 @@ from typing import get_args
 
 import polars as pl
 
-from rxlucid.core.dates import DateError, DateOrder, parse_dates
+from rxlucid.core.dates import DateError, DateOrder, parse_dates, plain_dates
 from rxlucid.core.shares import Share
 
 _YEAR_LAST = r"^\D*\d\d?\D+\d\d?\D+\d{4}"  # Also after a weekday, and with 3rd for 3.
@@ -24,6 +24,8 @@ class DateWitnesses:
         def note(shows: str, position: int) -> None:
             self._found.setdefault(shows, (line_of(position), texts[position]))
 
+        if (plain := plain_dates(texts)) is not None:
+            return plain
         if not texts.str.contains(_YEAR_LAST).any():
             return parse_dates(texts)
         readings, errors = [], []

@@ -187,5 +187,5 @@ class _Part:
         )
         codes = list(chain.from_iterable(lists))
         code = pl.Series(codes, dtype=pl.String).cast(pl.Categorical)
-        events = pl.DataFrame({"visit": visit, "source": _SOURCES.gather(source), "code": code})
+        events = pl.DataFrame({"visit": visit, "source": _SOURCES[source], "code": code})
         return events if all(codes) else events.filter(pl.col("code") != "")
