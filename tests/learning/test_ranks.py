@@ -14,8 +14,8 @@ from rxlucid.recommend.models import MODELS
 from tests.recommend.toy import toy_patients
 
 EVERY_MODEL = """
-import hashlib, json, os, sys
-import rxlucid, torch.distributed
+import gc, hashlib, json, os, sys
+import rxlucid, torch.distributed.nn
 from rxlucid.recommend.models import MODELS
 
 class Killed(Exception):
@@ -43,6 +43,8 @@ try:
 except rxlucid.InputError as error:
     open(f"refused-{rank}.txt", "w").write(str(error))
 json.dump(found, open(f"rank-{rank}.json", "w"))
+gc.collect()
+torch.distributed.destroy_process_group()
 """
 
 

@@ -1,9 +1,11 @@
 """Training in several processes that `torchrun` started. In one process, all of this does nothing."""
 
+import gc
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from importlib import import_module
 from typing import TypeVar
 
 import numpy as np
@@ -32,6 +34,7 @@ def joined(device: str) -> Iterator[str]:
         torch.cuda.set_device(device)
     starts_group = not distributed.is_initialized()
     if starts_group:
+        import_module("torch.distributed.nn")  # Imported later, its default arguments would hold the group.
         distributed.init_process_group("cpu:gloo,cuda:nccl" if device.startswith("cuda:") else "gloo")
     before = _share.set(Share(distributed.get_rank(), distributed.get_world_size(), _gather))
     try:
@@ -39,6 +42,8 @@ def joined(device: str) -> Iterator[str]:
     finally:
         _share.reset(before)
         if starts_group:
+            # A finished trainer holds the group. Its threads would outlive Python, and can abort the process.
+            gc.collect()
             distributed.destroy_process_group()
 
 
