@@ -42,7 +42,8 @@ def _holds_model(folder: Path, kind: str | None) -> bool:
     except OSError:
         return False
     found = re.search(r'"kind":"(\w+)"', start)
-    return not start.strip("\0") or ('"rxlucid_version"' in start and (found and found[1]) == kind)
+    is_json = start.startswith(("{", "["))
+    return not is_json or ('"rxlucid_version"' in start and (found and found[1]) == kind)
 
 
 def save_model(path: PathLike, card: BaseModel, tensors: Tensors) -> None:
