@@ -41,9 +41,10 @@ def _holds_model(folder: Path, kind: str | None) -> bool:
             start = b"".join(stream.read(_TELLING_BYTES).split()).decode(errors="replace")
     except OSError:
         return False
+    if not start.startswith(("{", "[")):  # Damaged, since another tool's would be JSON too.
+        return True
     found = re.search(r'"kind":"(\w+)"', start)
-    is_json = start.startswith(("{", "["))
-    return not is_json or ('"rxlucid_version"' in start and (found and found[1]) == kind)
+    return '"rxlucid_version"' in start and (found[1] if found else None) == kind
 
 
 def save_model(path: PathLike, card: BaseModel, tensors: Tensors) -> None:

@@ -18,12 +18,11 @@ from rxlucid.core.ragged import (
     offsets_of,
     starts_run,
 )
-from rxlucid.drugs.alerts import Alert, Severity, Unchecked
+from rxlucid.drugs.alerts import Alert, Unchecked
 from rxlucid.recommend.decoding import Lists, survivors
 from rxlucid.recommend.patient_charts import Charts, Role, is_unsure
-from rxlucid.recommend.verdicts import Judge, Ranked, Verdict
+from rxlucid.recommend.verdicts import FORBIDDEN, Judge, Ranked, Verdict
 
-_FORBIDDEN = Severity.CONTRAINDICATED.rank
 _NO_ALLERGY_LIST = Unchecked("allergies", "not given")
 _ROLE_WORDS = {
     Role.ORDERED: "already ordered",
@@ -79,7 +78,7 @@ class Review:
         self._entries, self._roles = charts.entries(patients, visits, lists, scoring=scoring)
         self._is_recommended = self._roles == Role.RECOMMENDED
         self._is_unsure = is_unsure(self._roles)
-        self._pairs, self._reactions = self._pair_hits(_FORBIDDEN if scoring else 1), self._allergy_hits()
+        self._pairs, self._reactions = self._pair_hits(FORBIDDEN if scoring else 1), self._allergy_hits()
         self._forbidding = self._pairs.forbids & ~self._is_unsure[self._pairs.earlier]
         allowance = np.where(self._is_recommended, 0, np.inf)
         allowance[

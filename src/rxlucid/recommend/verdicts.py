@@ -13,7 +13,7 @@ from rxlucid.recommend.decoding import Severities
 from rxlucid.records.codes import Source
 
 Ranked = tuple[str, Alert]
-_GRAVE, _FORBIDDEN = Severity.MAJOR.rank, Severity.CONTRAINDICATED.rank
+_GRAVE, FORBIDDEN = Severity.MAJOR.rank, Severity.CONTRAINDICATED.rank
 
 
 class Verdict:
@@ -38,11 +38,11 @@ class Verdict:
 
 def _place(alert: Alert) -> str:
     """Sorts alerts worst first, and is the same for two that say the same."""
-    return f"{_FORBIDDEN - alert.severity.rank}{KINDS.index(alert.kind)}{sorted(alert.drugs)}{alert.allergy}"
+    return f"{FORBIDDEN - alert.severity.rank}{KINDS.index(alert.kind)}{sorted(alert.drugs)}{alert.allergy}"
 
 
 def _forbids(alert: Alert) -> bool:
-    return alert.severity.rank == _FORBIDDEN and alert.whole_class is not False
+    return alert.severity.rank == FORBIDDEN and alert.whole_class is not False
 
 
 class Judge:

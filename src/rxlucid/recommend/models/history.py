@@ -26,8 +26,6 @@ class Kind(IntEnum):
 KINDS = len(Kind)
 ENTRY_FEATURES = 5
 VISIT_FEATURES = KINDS + 6
-# For each kind, the one that follows it once the sighting is no longer the current one.
-_OUTDATED = np.array([Kind.PAST_FINDING] * 3 + [Kind.OLDER_DRUG] * 2 + [Kind.DEMOGRAPHIC])
 
 
 @dataclass(frozen=True)
@@ -68,9 +66,10 @@ def history_at(cohort: CodedCohort, visits: Ints) -> History:
     clock = is_drug * cohort.visit_count
     seen_at = clocks[seen + clock]
     ago = clocks[visits[row] + clock[sighting]] - seen_at[sighting]
+    # The kind that a sighting has while it is current, and the one that it has afterwards.
     current = np.where(is_drug, Kind.LATEST_DRUG, np.where(is_demographic, Kind.DEMOGRAPHIC, ~is_first))
-    kind = current[sighting]
-    kind = np.where(ago > is_drug[sighting], _OUTDATED[kind], kind)
+    outdated = np.where(is_drug, Kind.OLDER_DRUG, Kind.PAST_FINDING)
+    kind = np.where(ago > is_drug[sighting], outdated[sighting], current[sighting])
 
     bag = row * KINDS + kind
     order = stable_order(bag, len(visits) * KINDS)

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from rxlucid.core.errors import InputError
-from rxlucid.core.frames import TextTable
+from rxlucid.core.frames import TextTable, distinct_values
 from rxlucid.core.tables import column_key, listing
 from rxlucid.drugs.names import resolve
 from rxlucid.records.readers.pipeline.folders import bare_name
@@ -190,7 +190,7 @@ class Layout:
         taken = {place for places in self.roles.values() for place in places}
         for place, name in enumerate(self.columns):
             if place not in taken and _subject(name) == "allergy":
-                texts = self.table.read({"cell": place})["cell"].drop_nulls().unique()
+                texts = distinct_values(self.table.read({"cell": place})["cell"])
                 if any(drug.ingredients or drug.members for drug in map(resolve, texts)):
                     self.roles.setdefault("allergy", []).append(place)
 
