@@ -22,7 +22,7 @@ class NoReview:
     def causes(self):
         return []
 
-    def alerts(self):
+    def alerts(self, written=None):
         return [[] for _ in range(self.count)]
 
     unchecked = alerts

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
 
 from rxlucid.api.cluster import Scheduler, workers_at
 from rxlucid.api.cluster.carried import CarriedModel
@@ -60,13 +59,13 @@ class Answering:
     def _answers(self, part: Cohort) -> list[Recommendation]:
         return self.carried.model.recommend(part, reasons=self.reasons, min_severity=self.min_severity)
 
-    def _json(self, part: Cohort) -> list[JsonLines]:
-        return list(self.carried.model.json_lines(part, reasons=self.reasons, min_severity=self.min_severity))
+    def _json(self, part: Cohort) -> Iterator[JsonLines]:
+        return self.carried.model.json_lines(part, reasons=self.reasons, min_severity=self.min_severity)
 
     def stream(self, files: Files, scheduler: Scheduler) -> Iterator[Recommendation]:
         paths = list_files(files, PATIENT_KINDS)
         with workers_at(scheduler) as workers:
-            yield from chain.from_iterable(workers.map(self._answers, parts_of(paths, workers)))
+            yield from workers.chained(self._answers, parts_of(paths, workers))
 
     def write_json(self, files: Files, output: PathLike, scheduler: Scheduler) -> bool:
         """Whether any answer needs attention."""
@@ -74,7 +73,7 @@ class Answering:
             raise InputError("cannot hold this output", file=output, fix="Use .jsonl.")
         paths, needs_attention = list_files(files, PATIENT_KINDS, output), False
         with workers_at(scheduler) as workers, write_bytes(output) as stream:
-            for lines in chain.from_iterable(workers.map(self._json, parts_of(paths, workers))):
+            for lines in workers.chained(self._json, parts_of(paths, workers)):
                 stream.write(lines)
                 needs_attention |= lines.needs_attention
         return needs_attention
@@ -92,6 +91,6 @@ class Answering:
 
         with workers_at(scheduler) as workers:
             cohort = read_together(paths, workers)
-            answers = chain.from_iterable(workers.map(self._answers, cohort.parts(EVENTS_AT_ONCE)))
+            answers = workers.chained(self._answers, cohort.parts(EVENTS_AT_ONCE))
             write_recommendations(output, cohort, map(noted, answers), self.carried.model.model)
         return needs_attention

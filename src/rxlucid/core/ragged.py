@@ -29,7 +29,9 @@ def spread(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
     """Every (i, j) with starts[i] <= j < stops[i], in order."""
     lengths = stops - starts
     owner = np.arange(len(lengths)).repeat(lengths)
-    return owner, np.arange(len(owner)) + (stops - lengths.cumsum())[owner]
+    places = (stops - lengths.cumsum()).take(owner)
+    places += np.arange(len(owner))
+    return owner, places
 
 
 def members(offsets: Ints, lists: Ints) -> tuple[Ints, Ints]:

@@ -9,6 +9,7 @@ import torch
 
 from rxlucid.core.memory import collector_paused
 from rxlucid.core.ragged import Ints
+from rxlucid.drugs.alerts import Alert
 from rxlucid.recommend.bundle import TrainedModel
 from rxlucid.recommend.coded import CodedCohort, Spellings, encode
 from rxlucid.recommend.decoding import Lists
@@ -39,19 +40,23 @@ class Answerer:
 
     def answer(self, cohort: Cohort, reasons: int | None) -> Iterator[Recommendation]:
         for part in cohort.parts(EVENTS_AT_ONCE):
-            yield from self._answer_some(part, reasons, self._writer.objects)
+            yield from self._answer_some(part, reasons, self._writer.objects, list)
 
     def json_lines(self, cohort: Cohort, reasons: int | None) -> Iterator[JsonLines]:
-        """Its Recommendations hold their medications as finished JSON, so they never leave here."""
+        """Its Recommendations hold medications and alerts as finished JSON, so they never leave here."""
         for part in cohort.parts(EVENTS_AT_ONCE):
-            answers = self._answer_some(part, reasons, self._writer.json)
+            answers = self._answer_some(part, reasons, self._writer.json, Alert.serialised)
             while some := list(islice(answers, LINES_AT_ONCE)):
                 yield JsonLines.of(some)
 
     @torch.no_grad()
     @collector_paused()
     def _answer_some(
-        self, cohort: Cohort, reasons: int | None, write: Callable[[Medications, Ints], Iterable[Any]]
+        self,
+        cohort: Cohort,
+        reasons: int | None,
+        write_drugs: Callable[[Medications, Ints], Iterable[Any]],
+        write_alerts: Callable[[list[Alert]], list[Any]],
     ) -> Iterator[Recommendation]:
         self._network.check_lengths(cohort)
         spellings = Spellings.of(cohort, self.model.vocabulary)
@@ -73,9 +78,9 @@ class Answerer:
             Recommendation,
             cohort.patients["patient_id"].to_list(),
             np.where(np.append(coded.informed, False)[last], "ok", "insufficient_data").tolist(),
-            write(listed.take(order[review.kept]), lists.only(review.kept).offsets),
+            write_drugs(listed.take(order[review.kept]), lists.only(review.kept).offsets),
             withheld,
-            review.alerts(),
+            review.alerts(write_alerts),
             review.unchecked(),
             _unknown_codes(coded, spellings),
             [self._explaining is not None] * len(cohort),

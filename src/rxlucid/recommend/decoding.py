@@ -38,7 +38,7 @@ class Lists:
         # A run at a time, so that the pairs never leave the processor's cache.
         for start, stop in runs(offsets_of(ends - first), PAIRS_AT_ONCE):
             later, earlier = spread(first[start:stop], ends[start:stop])
-            marked = np.flatnonzero(marks.reshape(-1)[lines[start:stop][later] + drugs[earlier]])
+            marked = np.flatnonzero(marks.take(lines[start:stop].take(later) + drugs.take(earlier)))
             found.append((later[marked] + start, earlier[marked]))
         later, earlier = map(np.concatenate, zip(*found, strict=True))
         return later, earlier

@@ -34,10 +34,9 @@ class Reasons:
     def of(cls, evidence: Evidence, pairs: int, scale: float, limit: int | None) -> "Reasons":
         """Each pair's `limit` strongest reasons in favour; with None, every reason."""
         positive = np.flatnonzero(evidence.contribution > 0)
-        pair, in_favour = evidence.pair[positive], evidence.contribution[positive].astype(np.float64)
-        by_source = np.bincount(
-            pair * len(Source) + evidence.source[positive], in_favour, pairs * len(Source)
-        )
+        pair, source = evidence.pair.take(positive), evidence.source.take(evidence.causes_of(positive))
+        in_favour = evidence.contribution.take(positive).astype(np.float64)
+        by_source = np.bincount(pair * len(Source) + source, in_favour, pairs * len(Source))
         by_source = by_source.reshape(pairs, len(Source))
         total = np.maximum(by_source.sum(1), 1e-300)
 
@@ -53,13 +52,13 @@ class Reasons:
         if limit is not None:
             counts = np.minimum(counts, min(limit, len(ranked)))
             order = order[spread(offsets[:-1], offsets[:-1] + counts)[1]]
-        ranked, amount = ranked[order], amount[order]
+        causes, amount = evidence.causes_of(ranked[order]), amount[order]
         return cls(
             (by_source / total[:, None]).round(DECIMALS),
             counts,
-            evidence.source[ranked].astype(np.int64),
-            evidence.term[ranked],
-            evidence.visit[ranked].astype(np.int64),
+            evidence.source[causes].astype(np.int64),
+            evidence.term[causes],
+            evidence.visit[causes].astype(np.int64),
             (amount * scale).round(DECIMALS),
             (np.maximum(amount, 0) / total[pair[order]]).round(DECIMALS),
         )
@@ -79,6 +78,6 @@ def _contenders(pair: Ints, in_favour: Floats, total: Floats, limit: int) -> Int
 
     Most pairs have that many terms with a large share each; only the other pairs keep all of theirs.
     """
-    is_large = in_favour > (total * _LARGE_SHARE)[pair]
+    is_large = in_favour > (total * _LARGE_SHARE).take(pair)
     has_few = np.bincount(pair.compress(is_large), minlength=len(total)) < limit
-    return np.flatnonzero(is_large | has_few[pair])
+    return np.flatnonzero(is_large | has_few.take(pair))

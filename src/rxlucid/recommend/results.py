@@ -74,6 +74,6 @@ class JsonLines(bytes):
 
     @classmethod
     def of(cls, answers: list[Recommendation]) -> "JsonLines":
-        lines = cls(b"\n".join([*(one.to_json() for one in answers), b""]))
+        lines = cls(b"\n".join([*map(orjson.dumps, answers), b""]))
         lines.needs_attention = any(one.needs_attention for one in answers)
         return lines

@@ -1,9 +1,10 @@
 """The safety step: what is withheld from a list, and what is said about the rest."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -158,8 +159,8 @@ class Review:
         shown[order[starts_run(keys[order])]] = True
         return shown
 
-    def alerts(self) -> list[list[Alert]]:
-        """For each row, worst first."""
+    def alerts(self, written: Callable[[list[Alert]], list[Any]]) -> list[list[Any]]:
+        """For each row, worst first. `written` sees an alert once, however many rows have it."""
         said: list[Ranked] = []
         every_kind = (self._reactions, self._pairs, self._inner_hits())
         found = [self._raised(hits, said) for hits in every_kind if len(hits.which)]
@@ -173,7 +174,7 @@ class Review:
         order = np.concatenate([np.flatnonzero(~in_doubt)[::-1], np.flatnonzero(in_doubt)])
         order = order[np.argsort(keys[order], kind="stable")]
         order = order[starts_run(keys[order])]
-        chosen = np.fromiter(alerts, dtype=object)[numbers[order]].tolist()
+        chosen = np.fromiter(written(list(alerts)), dtype=object)[numbers[order]].tolist()
         return grouped(chosen, offsets_by(rows[order], len(self._patients)))
 
     def _raised(self, hits: _Hits, said: list[Ranked]) -> tuple[Ints, Ints, Flags]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import TYPE_CHECKING, Protocol, TypeAlias, TypeVar
 
 from rxlucid.core.errors import InputError
@@ -24,12 +25,18 @@ class Workers(Protocol):
         done twice, if a worker is lost.
         """
 
+    def chained(self, job: Callable[[Part], Iterable[Outcome]], parts: Iterable[Part]) -> Iterator[Outcome]:
+        """As `map`, for a job with many outcomes a part. Only on a cluster are they all held at once."""
+
 
 class ThisProcess:
     def map(
         self, job: Callable[[Part], Outcome], parts: Iterable[Part], *, in_order: bool = True
     ) -> Iterator[Outcome]:
         return map(job, parts)
+
+    def chained(self, job: Callable[[Part], Iterable[Outcome]], parts: Iterable[Part]) -> Iterator[Outcome]:
+        return chain.from_iterable(map(job, parts))
 
 
 @contextmanager

@@ -8,8 +8,9 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from io import BytesIO
-from itertools import count, islice
+from itertools import chain, count, islice
 from typing import Any
 from urllib.parse import urlsplit
 from uuid import uuid4
@@ -164,6 +165,9 @@ class Cluster:
             yield reply.outcome
         if reading_error:
             raise reading_error
+
+    def chained(self, job: Callable[[Part], Iterable[Outcome]], parts: Iterable[Part]) -> Iterator[Outcome]:
+        return chain.from_iterable(self.map(partial(worker.listed, job), parts))
 
     def _submit(self, token: str, number: int, job: "Future[Any]", part: BytesIO) -> "Future[Any]":
         arguments = (token, job, part, self.installation)

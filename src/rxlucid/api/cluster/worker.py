@@ -8,7 +8,7 @@ import pickle
 import threading
 import traceback
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
 from io import BytesIO
 from typing import Any
@@ -50,6 +50,10 @@ def run_task(token: str, job: BytesIO, part: BytesIO, wanted: dict[str, Any]) ->
             reply.error = RuntimeError(f"a worker failed:\n{traceback.format_exc()}")
         reply.warned = [(str(one.message), one.category) for one in caught]
         return pickle.dumps(reply)
+
+
+def listed(job: Callable[[Any], Iterable[Any]], part: Any) -> list[Any]:
+    return list(job(part))
 
 
 def _opened(token: str, job: BytesIO) -> Callable[[Any], Any]:

@@ -2,7 +2,7 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from rxlucid.core.errors import InputError
-from rxlucid.core.ragged import Ints, concatenated
+from rxlucid.core.ragged import Ints
 from rxlucid.learning.loop import Schedule
 from rxlucid.learning.on_demand import Batches
 from rxlucid.learning.ranks import own_share
@@ -66,10 +66,11 @@ class Evidence:
     term: Ints
     visit: np.ndarray  # Counted from the patient's first.
     contribution: np.ndarray
+    # For each contribution, its place in `source`, `term` and `visit`, where many share one. Else its own.
+    cause: Ints | None = None
 
-    @classmethod
-    def joined(cls, parts: Sequence["Evidence"]) -> "Evidence":
-        return concatenated(parts)
+    def causes_of(self, contributions: Ints) -> Ints:
+        return contributions if self.cause is None else self.cause.take(contributions)
 
 
 Explainer = Callable[[Ints, Ints], Evidence]  # Rows and drugs to the terms of their logits.

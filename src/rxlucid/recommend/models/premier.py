@@ -179,9 +179,10 @@ class Premier(PaddedNetwork[PremierSettings], Explainable):
         keys = self.embedding[batch.codes] * gates[batch.bag_of_code]
         weights = batch.rows_of(torch.stack(done.visit_weights, dim=-1)).numpy()
         products = dot_products(queries, keys, offsets_by(events.owner, len(rows)), events.place)
-        parts = [self.evidence_of(events, weights[rows[events.owner], events.visit, events.bag] * products)]
+        direct = self.evidence_of(events, weights[rows[events.owner], events.visit, events.bag] * products)
+        parts = [(direct.pair, direct.source, direct.term, direct.visit, direct.contribution)]
         nowhere = np.full(len(rows), NONE)
         for graph, read in done.reads.items():
             sources, amount = np.full(len(rows), list(Source).index(graph)), (read[rows] * queries).sum(1)
-            parts.append(Evidence(np.arange(len(rows)), sources, nowhere, nowhere, amount.numpy()))
-        return Evidence.joined(parts)
+            parts.append((np.arange(len(rows)), sources, nowhere, nowhere, amount.numpy()))
+        return Evidence(*map(np.concatenate, zip(*parts, strict=True)))
