@@ -20,7 +20,7 @@ from rxlucid.drugs.alerts import Severity
 from rxlucid.drugs.screen import Screen
 from rxlucid.recommend.results import Recommendation
 from rxlucid.records.patient import Patient
-from rxlucid.records.readers.patients import Patients
+from rxlucid.records.readers.patients import Patients, cohort_of
 from rxlucid.service import limits
 from rxlucid.service.gathering import Gatherer
 from rxlucid.service.lanes import Lanes
@@ -126,10 +126,17 @@ class Engine:
             patients, reasons=options.reasons, min_severity=options.min_severity
         )
 
+    def json_array(self, patients: Sequence[Patient], options: Explaining) -> bytes:
+        self.screen(None)
+        runs = self.recommender.json_lines(
+            cohort_of(patients), reasons=options.reasons, min_severity=options.min_severity
+        )
+        return b"[%b]" % b",".join(lines[:-1].replace(b"\n", b",") for lines in runs)
+
     def answer_apart(self, options: Explaining, patients: Sequence[Patient]) -> list[bytes]:
         """The JSON for patients of different requests, whose ids may be the same."""
         numbered: list[Patient] = [{**one, "patient_id": place} for place, one in enumerate(patients)]
-        answered = self.recommend(numbered, options)
+        answered = self.recommend(cohort_of(numbered), options)
         for one, patient in zip(answered, patients, strict=True):
             one.patient_id = str(patient["patient_id"])
         return [one.to_json() for one in answered]

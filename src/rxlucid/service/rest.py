@@ -150,9 +150,8 @@ def _add_recommend(router: APIRouter, engine: Engine) -> None:
             limits.at_most(limits.PATIENTS, len(records), "patients")
             patients = [read(*numbered) for numbered in enumerate(records, start=1)]
             limit_patients(patients)
-            for patient in patients:
-                patient["patient_id"] = str(patient["patient_id"])
-            return json_response(patients and engine.recommend(patients, options), 200, headers(ignored))
+            content = engine.json_array(patients, options) if patients else b"[]"
+            return Response(content, 200, headers(ignored), JSON)
 
         return await in_lane(engine, request, work)
 

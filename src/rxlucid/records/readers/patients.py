@@ -19,7 +19,7 @@ from rxlucid.core.shares import ALONE, Share
 from rxlucid.drugs.alerts import MOST_DRUGS
 from rxlucid.records.codes import VISIT_LISTS
 from rxlucid.records.cohort import PATIENT_SCHEMA, SOURCE_TYPE, Cohort
-from rxlucid.records.patient import parse_patient
+from rxlucid.records.patient import Patient, parse_patient
 from rxlucid.records.readers.date_order import DateWitnesses
 from rxlucid.records.readers.patient_texts import NumberedText, Written, patient_texts
 from rxlucid.records.shelf import Shelf
@@ -30,7 +30,7 @@ Tables = Sequence[pl.DataFrame]  # Patients, visits and events.
 MAX_AGE = 130
 PART_LENGTH = 2 * 2**20  # Characters of JSON: some 3,000 outpatients.
 _SEXES = {"female": "female", "f": "female", "male": "male", "m": "male", "other": "other"}
-_SOURCES = pl.Series(SOURCE_TYPE.categories, dtype=SOURCE_TYPE)
+_SOURCES = pl.Series("source", SOURCE_TYPE.categories, SOURCE_TYPE)
 _NOT_STATED = ["", "unknown", "u", "n/a", "na", "nan"]
 
 
@@ -46,8 +46,15 @@ def read_share(source: Patients, share: Share) -> Cohort:
     if isinstance(source, Cohort):
         return source.slice(*(len(source) * rank // share.count for rank in (share.rank, share.rank + 1)))
     reader = _Reader(source, share)
-    parts = list(reader.check())
+    parts = list(reader.check(reader.parts(patient_texts(source, share))))
     return Cohort.joined([reader.cohort(parts.pop(0)) for _ in range(len(parts))])
+
+
+def cohort_of(parsed: Sequence[Patient]) -> Cohort:
+    """As `read_cohort`, for one or more records that have passed `parse_patient`."""
+    reader = _Reader(parsed, ALONE)
+    (tables,) = reader.check([_Part(reader, range(1, len(parsed) + 1), parsed)])
+    return reader.cohort(tables)
 
 
 def read_in_parts(source: Patients) -> Iterator[Cohort]:
@@ -55,7 +62,7 @@ def read_in_parts(source: Patients) -> Iterator[Cohort]:
     if isinstance(source, Cohort):
         return iter([source])
     reader, shelf = _Reader(source, ALONE), Shelf()
-    for tables in reader.check():
+    for tables in reader.check(reader.parts(patient_texts(source, ALONE))):
         shelf.add(tables)
     return map(reader.cohort, shelf)
 
@@ -65,15 +72,28 @@ class _Reader:
 
     def __init__(self, source: Written, share: Share) -> None:
         self.origin = str(source) if isinstance(source, str | os.PathLike) else None
-        self.texts, self.share = patient_texts(source, share), share
-        self.dates = DateWitnesses()
+        self.share, self.dates = share, DateWitnesses()
         self.code_names: dict[str, str] = {}
         self.ignored_keys: set[str] = set()
 
-    def check(self) -> Iterator[Tables]:
+    def parts(self, texts: Iterable[NumberedText]) -> Iterator["_Part"]:
+        lines, patients, length = [], [], 0
+        for line, text in texts:
+            try:
+                patients.append(parse_patient(text, self.ignored_keys))
+            except InputError as error:
+                raise self.error(line, error.cause, error.fix) from None
+            lines.append(line)
+            if (length := length + len(text)) >= PART_LENGTH:
+                yield _Part(self, lines, patients)
+                lines, patients, length = [], [], 0
+        if lines:
+            yield _Part(self, lines, patients)
+
+    def check(self, parts: Iterable["_Part"]) -> Iterator[Tables]:
         ids, lines = [], []
         with collector_paused():
-            while (part := _Part(self, self.texts)).lines:
+            for part in parts:
                 tables = part.tables()
                 ids.append(tables[0]["patient_id"])
                 lines.append(np.array(part.lines))
@@ -111,20 +131,10 @@ class _Reader:
 
 
 class _Part:
-    """The next patients of a file, as many as exist as Python objects at one time."""
+    """Some patients of a file, as many as exist as Python objects at one time."""
 
-    def __init__(self, reader: _Reader, texts: Iterable[NumberedText]) -> None:
-        self.reader, length = reader, 0
-        self.lines: list[int] = []
-        self.patients: list[Any] = []
-        for line, text in texts:
-            try:
-                self.patients.append(parse_patient(text, reader.ignored_keys))
-            except InputError as error:
-                raise reader.error(line, error.cause, error.fix) from None
-            self.lines.append(line)
-            if (length := length + len(text)) >= PART_LENGTH:
-                break
+    def __init__(self, reader: _Reader, lines: Sequence[int], patients: Sequence[Any]) -> None:
+        self.reader, self.lines, self.patients = reader, lines, patients
         self.visits = [visit for patient in self.patients for visit in patient["visits"]]
         sizes = [len(patient["visits"]) for patient in self.patients]
         self.patient_of_visit = np.repeat(np.arange(len(sizes), dtype=np.uint32), sizes)
@@ -140,14 +150,19 @@ class _Part:
         return self.lines[int(self.patient_of_visit[visit])]
 
     def _patients(self) -> pl.DataFrame:
-        columns = [pl.Series("patient_id", [str(one["patient_id"]) for one in self.patients]), self._sexes()]
-        for key in ("allergies", "active_medications"):
-            # Polars makes a Series of each Python list, which is slower than decoding JSON.
-            texts = pl.Series(key, [orjson.dumps(one.get(key)).decode() for one in self.patients])
-            columns.append(texts.str.json_decode(PATIENT_SCHEMA[key]))
-        return pl.DataFrame(columns)
+        rows = [
+            {
+                "patient_id": str(one["patient_id"]),
+                "sex": sex,
+                "allergies": one.get("allergies"),
+                "active_medications": one.get("active_medications"),
+            }
+            for one, sex in zip(self.patients, self._sexes(), strict=True)
+        ]
+        # Polars makes a Series of each Python list, which is slower than decoding JSON.
+        return pl.read_json(orjson.dumps(rows), schema=PATIENT_SCHEMA)
 
-    def _sexes(self) -> pl.Series:
+    def _sexes(self) -> Iterator[str | None]:
         sexes, meanings = [one.get("sex") for one in self.patients], {}
         for written in dict.fromkeys(sexes):
             plain = unicodedata.normalize("NFKC", written or "").lower().rstrip(".")
@@ -155,7 +170,7 @@ class _Part:
                 fix = "Use female, male, other or unknown."
                 raise self.reader.error(self.lines[sexes.index(written)], f"sex is {written!r}", fix)
             meanings[written] = _SEXES.get(plain)
-        return pl.Series("sex", list(map(meanings.get, sexes)), pl.String).cast(PATIENT_SCHEMA["sex"])
+        return map(meanings.get, sexes)
 
     def _dates(self) -> pl.Series:
         texts = pl.Series([visit.get("date") for visit in self.visits], dtype=pl.String)
@@ -186,6 +201,6 @@ class _Part:
             np.repeat(np.arange(len(lists), dtype=np.uint32), lengths), len(VISIT_LISTS)
         )
         codes = list(chain.from_iterable(lists))
-        code = pl.Series(codes, dtype=pl.String).cast(pl.Categorical)
-        events = pl.DataFrame({"visit": visit, "source": _SOURCES[source], "code": code})
+        code = pl.Series("code", codes, pl.String).cast(pl.Categorical)
+        events = pl.DataFrame([pl.Series("visit", visit), _SOURCES[source], code])
         return events if all(codes) else events.filter(pl.col("code") != "")
