@@ -47,6 +47,18 @@ gc.collect()
 torch.distributed.destroy_process_group()
 """
 
+THREADS_LEFT = """
+import gc, pathlib, rxlucid
+
+def gloo_threads():
+    return sum("gloo" in one.read_text() for one in pathlib.Path("/proc/self/task").glob("*/comm"))
+
+gc.disable()
+during = []
+rxlucid.train("small.jsonl", epochs=1, distributed=True, watch=lambda _: during.append(gloo_threads()))
+assert min(during) > 0 and gloo_threads() == 0, (during, gloo_threads())
+"""
+
 
 def torchrun(folder, *words):
     start = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"]
@@ -91,6 +103,14 @@ def test_every_model_ends_the_same_on_each_rank_and_a_killed_run_resumes(tmp_pat
 
     for rank in range(2):  # Only one of them has the one validation patient.
         assert "too few validation patients for 2 ranks" in (tmp_path / f"refused-{rank}.txt").read_text()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It reads /proc.")
+def test_a_rank_leaves_no_thread_that_could_abort_its_exit(tmp_path):
+    write(tmp_path / "small.jsonl", toy_patients(75))
+    (tmp_path / "script.py").write_text(THREADS_LEFT)
+    done = torchrun(tmp_path, "script.py")
+    assert done.returncode == 0, done.stderr
 
 
 def test_a_patient_in_two_shares_is_refused(tmp_path):

@@ -110,8 +110,8 @@ def count_associations(
     overall = (summed(prescribed) + 0.5) / (total(len(train.scored_visits)) + 1)
     seen, smoother = summed(sightings)[:, :, None].float(), _Smoother(vocabulary, overall)
 
-    credits = [one * overall * 0.2 for one in seen]
-    all_credit, rates = seen.sum(0) * overall * 0.2, torch.empty(terms, drugs)
+    credits = [(one * overall).mul_(0.2) for one in seen]
+    all_credit, rates = (seen.sum(0) * overall).mul_(0.2), torch.empty(terms, drugs)
     for _ in range(ROUNDS):
         for credit, own, fold_parts in zip(credits, seen, parts, strict=True):
             all_credit -= credit
