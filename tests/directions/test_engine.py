@@ -50,6 +50,11 @@ def test_only_unread_words_get_a_suggestion():
     assert simplify("1 tab daily", "methotrexate").suggestion is None
 
 
+def test_days_without_a_dose_leave_the_daily_dose_open():
+    result = simplify("1 tab daily. Hold on dialysis days", quantity=30)
+    assert (result.open_ended, result.daily_dose, result.days_supply) == (True, None, None)
+
+
 def test_limits_of_length():
     assert [problem.cause for problem in simplify("1 tab daily" + " " * 2000).problems] == ["too_long"]
     taper = " then ".join(f"{dose}mg po qid x3d" for dose in range(40, 0, -1))

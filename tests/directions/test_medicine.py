@@ -46,6 +46,8 @@ def test_the_drug_fills_in(source, drug, label):
         ("10 qhs", "Lantus", "drug_mismatch"),
         ("5 bid", "amoxicillin suspension", "drug_mismatch"),
         ("5 bid", "amoxicillin 400 mg/5 mL", "drug_mismatch"),
+        ("metoprolol succinate 50 mg daily", "metoprolol tartrate 50 mg tablet", "drug_mismatch"),
+        ("24-26 mg bid", "Entresto", "ambiguous"),
         ("1 patch daily", "Butrans", "weekly_drug"),
         ("1 tab daily", "cabergoline 0.5 mg tablet", "weekly_drug"),
         ("1 tab daily", "Trexall", "weekly_drug"),

@@ -7,6 +7,7 @@ import rxlucid
     ("source", "typed", "field"),
     [
         ("give 5 mL via G-tube bid", "Give 5 mL through the J-tube twice a day.", "site"),
+        ("insert 1 tablet daily", "Use 1 tablet daily.", "verb"),
         ("take 5 mg daily", "Inject 5 mg daily.", "verb"),
         (
             "take 1 tablet 3 times a week after meals",
@@ -20,3 +21,14 @@ def test_a_change_that_leaves_the_daily_figures_alone_is_still_a_difference(sour
     verification = rxlucid.simplify(source, typed=typed).verification
     assert verification.status == "different"
     assert field in {difference.field for difference in verification.differences}
+
+
+@pytest.mark.parametrize(
+    ("source", "typed"),
+    [
+        ("2 puffs inh bid", "INHALE 2 PUFFS BY MOUTH TWICE DAILY"),
+        ("1 tab sl daily", "Dissolve 1 tablet under the tongue daily."),
+    ],
+)
+def test_words_that_the_route_implies_are_no_difference(source, typed):
+    assert rxlucid.simplify(source, typed=typed).verification.status == "same"

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
+from rxlucid.core.routes import Route
 from rxlucid.core.units import convert
 from rxlucid.directions.dosage import DAYS_IN, ONE, Amount, Dosage, Frequency, Range, Step
 from rxlucid.directions.lexicon import verb_table
@@ -71,6 +72,7 @@ def _verb(step: Step) -> str | None:
         or verb.general
         or verb.route
         or step.verb in ("apply", "insert", "inject", "spray", "swallow")
+        or (step.verb == "dissolve" and step.route is Route.SUBLINGUAL)
         else step.verb
     )
 
@@ -98,7 +100,7 @@ def _fields(step: Step) -> Iterator[Field]:
     doses = length if length and length.unit == "dose" else None  # At 2 a day, 1 dose and 2 both last a day.
     yield "duration", (step.days, doses, length and length.first), duration_text(length) if length else None
     yield "route", step.route, step.route
-    site = (step.site or "").replace("both", "each")
+    site = (step.site or "").replace("both", "each").removeprefix("by mouth")  # All that is inhaled is.
     yield (
         "site",
         _plain([site.partition(" ")[2] if site.startswith(("to ", "on ", "in ")) else site]),
@@ -163,6 +165,7 @@ def differences(source: Dosage, typed: Dosage) -> list[Difference]:
         if unlike and _in_words(one) == _in_words(other):  # Where one phrase ends changes nothing.
             unlike = [each for each in unlike if each.field not in ("reason", "instructions")]
         found += unlike
-        if not same_act(one, other) and not {one.verb, other.verb} & {None, "use"}:
+        is_vague = one.verb == "use" or {one.verb, other.verb} in ({"take", "use"}, {"give", "use"})
+        if one.verb and other.verb and not (is_vague or same_act(one, other)):
             verbs.append(Difference("verb", place, one.verb, other.verb))
     return found + _unlike(_whole(source), _whole(typed), None) + verbs

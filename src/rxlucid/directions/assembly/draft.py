@@ -115,7 +115,7 @@ class Draft:
     def add_note(self, text: str) -> None:
         dosage = self.reading.dosage
         if self.joint is None and self.given.keys() <= {Role.NOTE, Role.COURTESY, Role.SUPPLY}:
-            dosage.preface += (text,)
+            dosage.preface += (text,) * (text not in dosage.preface)  # A restated step is filled twice.
         elif not self.given.keys().isdisjoint((Role.LIMIT, Role.SCALE, Role.ENDING)):
             dosage.afterword += (text,)
         elif text not in self.step.notes:
@@ -174,6 +174,11 @@ class Draft:
 
 def is_clause(phrase: Phrase | None) -> bool:
     return phrase is not None and phrase.role is Role.CONDITION and has(phrase.terms[:1], "if", "until")
+
+
+def is_frequent(step: Step) -> bool:
+    """Whether it has several doses a day."""
+    return len(step.slots) > 1 or (step.frequency is not None and step.frequency.per_day.max > 1)
 
 
 def days_in(duration: Duration) -> float:

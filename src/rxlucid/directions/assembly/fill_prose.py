@@ -1,9 +1,7 @@
 """What reasons, conditions and remarks do to a step."""
 
 from rxlucid.directions.assembly.draft import LINKS, SCHEDULING, WORDED_LINKS, Draft, is_clause
-from rxlucid.directions.dosage import (
-    Cause,
-)
+from rxlucid.directions.dosage import Cause
 from rxlucid.directions.grammar import Phrase, Role
 from rxlucid.directions.grammar.shared import has, wording
 
@@ -308,6 +306,16 @@ def _allows_more(remark: Phrase) -> bool:
     )
 
 
+def _warns_off_daily_doses(draft: Draft, remark: Phrase) -> bool:
+    """As in "once a week, do not take daily"."""
+    often = draft.step.frequency
+    return (
+        often is not None
+        and often.period_days > 1
+        and remark.value.text.endswith(("take daily", "use daily"))
+    )
+
+
 def on_note(draft: Draft, phrase: Phrase) -> None:
     note = phrase.value
     draft.reading.dosage.open_ended |= _allows_more(phrase)
@@ -323,7 +331,7 @@ def on_note(draft: Draft, phrase: Phrase) -> None:
         )
     if (
         note.forbids_days
-        and not draft.step.as_needed
+        and not (draft.step.as_needed or _warns_off_daily_doses(draft, phrase))
         and (
             draft.step.frequency
             or draft.step.weekdays

@@ -216,7 +216,10 @@ def on_duration(draft: Draft, phrase: Phrase) -> None:
     elif step.duration == SINGLE_DOSE and (duration.min, duration.unit) == (0, "dose") and step.as_needed:
         step.duration, step.how = duration, (*step.how, "once")  # Once each time, for up to 9 times.
     elif step.duration and step.duration != duration and days_in(step.duration) == days_in(duration) != 0:
-        step.duration = step.duration if step.duration.first else duration  # "x7 days (1 week)"
+        if step.duration.min and not duration.min:  # "x7 days, max 7 days" is no leave to stop sooner.
+            draft.add_note(wording(phrase.terms))
+        elif step.duration.min == step.duration.max and not step.duration.first:
+            step.duration = duration  # "x7 days (1 week)"
     else:
         if has(phrase.terms, "total") and draft.joint is not None:
             draft.reading.flag(Cause.AMBIGUOUS, "can be the length of this step, or of all", phrase)

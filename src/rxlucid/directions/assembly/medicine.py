@@ -1,6 +1,7 @@
 """What the named drug adds to a direction, and where the two disagree."""
 
 from functools import cache, lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from rxlucid.core.forms import Form, Strength, find_form, form_table, read_product
@@ -12,7 +13,7 @@ from rxlucid.directions.assembly.draft import Draft
 from rxlucid.directions.assembly.reading import Reading
 from rxlucid.directions.dosage import Amount, Cause, Step
 from rxlucid.directions.grammar import Phrase, Role
-from rxlucid.directions.grammar.shared import has, wording
+from rxlucid.directions.grammar.shared import every, has, wording
 from rxlucid.directions.lexicon import DATA, count_table, verb_table
 
 INSULINS = "A10A"  # Their ATC group. A name such as Lantus says no form, but none is swallowed.
@@ -33,6 +34,7 @@ class Medicine(NamedTuple):
     route: Route | None  # Stated by the name, or the brand's only one.
     strengths: tuple[Strength, ...]
     is_insulin: bool = False
+    is_heading: bool = False  # Only the direction names it.
 
     @property
     def verb(self) -> str | None:
@@ -84,6 +86,13 @@ def read_medicine(name: str) -> Medicine:
     return Medicine(name, bool(drug.ingredients), ingredients, form, route, product.strengths, is_insulin)
 
 
+def heading_medicine(reading: Reading) -> Medicine | None:
+    """The product that a line of a medication list opens with: "Lantus 20 units at bedtime"."""
+    heading = reading.phrases[0]
+    is_product = heading.role is Role.NOTE and heading.value.closed and has(heading.terms[:1], "DRUG")
+    return read_medicine(heading.value.text)._replace(is_heading=True) if is_product else None
+
+
 def fill_from(medicine: Medicine, draft: Draft) -> None:
     """The form gives the unit of a bare count; eye and ear drops give their route."""
     step = draft.step
@@ -102,6 +111,9 @@ def fill_from(medicine: Medicine, draft: Draft) -> None:
         in (Route.OPHTHALMIC, Route.OTIC, Route.NASAL, Route.VAGINAL, Route.SUBLINGUAL, Route.INHALED)
     ) and (not step.dose or medicine.route in getattr(count_table().get(step.dose.unit), "routes", ())):
         step.route = medicine.route
+    is_weighed = step.dose and convert(1, step.dose.unit, "mg")
+    if medicine.is_heading and is_weighed and not (step.verb or step.route or medicine.form):
+        step.verb = "use"  # "Lovenox 40 mg daily" is not swallowed.
 
 
 def check_against(medicine: Medicine, reading: Reading, drafts: list[Draft]) -> None:
@@ -120,7 +132,7 @@ def check_named(
 ) -> None:
     """A drug that the direction names ("1 methotrexate tablet") has to be the one given, and is checked."""
     for phrase in phrases:
-        named = read_medicine(wording(phrase.terms))
+        named = read_medicine(phrase.value.text if phrase.role is Role.NOTE else wording(phrase.terms))
         other_strength = (
             medicine
             and named.strengths
@@ -128,14 +140,19 @@ def check_named(
             and phrase.role is Role.NOTE
             and named.strengths != medicine.strengths
         )
-        if other_strength or (
-            medicine and medicine.known and not set(named.ingredients) & set(medicine.ingredients)
+        salts = [one.text for before, one in pairwise(phrase.terms) if before.kind == one.kind == "DRUG"]
+        other_salt = medicine and any(salt.lower() not in medicine.name.lower() for salt in salts)
+        if (
+            other_strength
+            or other_salt
+            or (medicine and medicine.known and not set(named.ingredients) & set(medicine.ingredients))
         ):
             assert medicine
             reading.flag(Cause.DRUG_MISMATCH, f"is not {medicine.name}", phrase)
         for ingredient in set(named.ingredients) & set(_weekly_drugs()):
             _check_spacing(named, ingredient, reading, drafts)
-    if len({term.text for phrase in phrases for term in phrase.terms if term.kind == "DRUG"}) > 1:
+    names = [{term.text for term in every(phrase.terms, "DRUG")} for phrase in phrases]
+    if names and not set.intersection(*names):
         reading.flag(Cause.CONFLICT, "are two medicines", *phrases)
 
 
@@ -214,6 +231,10 @@ def _check_strength(medicine: Medicine, draft: Draft) -> None:
     step = draft.step
     if step.dose is None:
         return
+    may_be_combined = len(medicine.ingredients) > 1 or (medicine.is_heading and not medicine.known)
+    if may_be_combined and 0 < step.dose.min < step.dose.max and convert(1, step.dose.unit, "mg"):
+        message = f"can be a range, or the two strengths of {medicine.name}"  # "Entresto 24-26 mg"
+        draft.reading.flag(Cause.AMBIGUOUS, message, draft.given.get(Role.DOSE))
     if step.what and not all(_is_among(one, medicine.strengths) for one in read_product(step.what).strengths):
         _mismatch(medicine, draft, "the strength", Role.DOSE)
     if step.equivalent:

@@ -2,13 +2,20 @@
 
 from itertools import pairwise
 
+from rxlucid.core.routes import Route
 from rxlucid.core.units import convert
 from rxlucid.directions.assembly import dose as doses
 from rxlucid.directions.assembly.additions import keep_earlier_doses, mark_additions
 from rxlucid.directions.assembly.ceilings import settle_limits, settle_scale
-from rxlucid.directions.assembly.draft import Draft
+from rxlucid.directions.assembly.draft import Draft, is_frequent
 from rxlucid.directions.assembly.fill import fill
-from rxlucid.directions.assembly.medicine import Medicine, check_against, check_named, fill_from
+from rxlucid.directions.assembly.medicine import (
+    Medicine,
+    check_against,
+    check_named,
+    fill_from,
+    heading_medicine,
+)
 from rxlucid.directions.assembly.occasions import gather_moments
 from rxlucid.directions.assembly.overlaps import (
     except_named_days,
@@ -19,7 +26,7 @@ from rxlucid.directions.assembly.overlaps import (
 from rxlucid.directions.assembly.reading import Reading
 from rxlucid.directions.assembly.segments import check_one_schedule, cut, is_if
 from rxlucid.directions.assembly.succession import after_as_condition, put_in_order
-from rxlucid.directions.assembly.timetable import settle_timing
+from rxlucid.directions.assembly.timetable import settle_timing, share_last_timing
 from rxlucid.directions.dosage import WEEK, Amount, Cause, Equivalent, Step
 from rxlucid.directions.grammar import Phrase, Role
 from rxlucid.directions.grammar.shared import has
@@ -47,6 +54,8 @@ def assemble(reading: Reading, drafts: list[Draft], medicine: Medicine | None) -
     if not drafts:
         return
     dosage = reading.dosage
+    if medicine is None and dosage.preface:
+        medicine = heading_medicine(reading)
     for draft in drafts:
         if draft.moments:
             gather_moments(draft)
@@ -59,6 +68,7 @@ def assemble(reading: Reading, drafts: list[Draft], medicine: Medicine | None) -
         drafts = without_restatements(drafts)
         except_named_days(drafts)
         _share_out(drafts)
+        share_last_timing(drafts)
         _return_reasons(drafts)
     dosage.steps = [draft.step for draft in drafts]
 
@@ -254,7 +264,9 @@ def _share_out(drafts: list[Draft]) -> None:
         if before and _is_next_patch(before.step, step):
             step.equivalent = Equivalent(step.dose, None) if step.dose else None
             step.dose = before.step.dose
-        if before and not _has_own_way(before.step, step):
+        if Role.OD in draft.given and routes == {Route.OPHTHALMIC} and is_frequent(step):
+            step.route = Route.OPHTHALMIC  # In "OD tid, OS bid", it is the other eye.
+        elif before and not _has_own_way(before.step, step):
             step.route, step.site = before.step.route, step.site or before.step.site
         elif (
             before is None

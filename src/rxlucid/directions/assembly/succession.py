@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import combinations, pairwise
 
 from rxlucid.core.units import convert
-from rxlucid.directions.assembly.draft import Draft
+from rxlucid.directions.assembly.draft import Draft, is_frequent
 from rxlucid.directions.assembly.timetable import settle_timing
 from rxlucid.directions.dosage import AT_MOST, DAYS_IN, ONE, SINGLE_DOSE, Cause, Range, Step
 from rxlucid.directions.grammar import Phrase, Role
@@ -149,6 +149,8 @@ def _are_apart(one: Draft, other: Draft) -> bool:
     first, second = one.step, other.step
     if first.weekdays and second.weekdays and not set(first.weekdays) & set(second.weekdays):
         return True
+    if other.joint in _WORDED and all(Role.SOME_DAYS in draft.given for draft in (one, other)):
+        return first.conditions != second.conditions  # "1 on even days and 2 on odd days"
     if DAYS_BETWEEN in second.conditions:
         return _spacing(first) == _spacing(second) and first.frequency == EVERY_OTHER_DAY
     if _spacing(first) != _spacing(second) and not second.as_needed:
@@ -205,8 +207,7 @@ def _check_side_by_side(group: list[Draft]) -> None:
     if is_later and not (last.step.duration or group[0].step.days) and group[0].step.per_day == ONE:
         last.step.days = None  # "1 on waking and 1 four hours later" goes on every day.
     usual, days = group[0].step, group[0].given.get(Role.WEEKDAYS)
-    is_frequent = len(usual.slots) > 1 or (usual.frequency and usual.frequency.per_day.max > 1)
-    if days and days.value == OTHER_DAYS and is_frequent and not last.step.frequency:
+    if days and days.value == OTHER_DAYS and is_frequent(usual) and not last.step.frequency:
         _flag(Cause.AMBIGUOUS, "does not say how often on those days", *group)
     elif days and days.value == OTHER_DAYS and not last.step.when:
         last.step.when, last.step.slots = usual.when, usual.slots

@@ -3,7 +3,7 @@
 from functools import cache, lru_cache
 
 from rxlucid.directions.assembly.dose import is_counted
-from rxlucid.directions.assembly.draft import Draft
+from rxlucid.directions.assembly.draft import Draft, days_in, is_frequent
 from rxlucid.directions.assembly.occasions import MEALS_A_DAY
 from rxlucid.directions.dosage import (
     DAILY,
@@ -145,6 +145,28 @@ def _days(duration: Duration, per_day: Range | None, as_needed: bool) -> Range |
     return Range(round(duration.min / per_day.max, 4), round(duration.max / per_day.min, 4)).scaled(1)
 
 
+def share_last_timing(drafts: list[Draft]) -> None:
+    """In "3 for 3 days, 2 for 3 days, 1 for 3 days every morning", the morning is every step's."""
+    *earlier, last = drafts
+    step = last.step
+    is_timed = step.frequency or step.slots or Role.OD in last.given
+    if last.closed or drafts[0].is_timed or not (step.duration and is_timed):
+        return
+    untimed = [
+        one
+        for one in earlier
+        if one.step.duration and days_in(one.step.duration) > 1 and not (one.is_timed or one.step.is_pause)
+    ]
+    is_daily = step.frequency.per_day == ONE if step.frequency else step.slots
+    is_plain = not (is_frequent(step) or step.weekdays or step.dosing_days or step.as_needed)
+    if is_daily and is_plain and untimed == earlier:
+        for draft in earlier:
+            draft.step.frequency, draft.step.when, draft.step.slots = step.frequency, step.when, step.slots
+            draft.moments = last.moments
+    elif untimed:
+        last.reading.flag(Cause.AMBIGUOUS, "can be about the last step, or about all", *last.phrases)
+
+
 def settle_timing(draft: Draft) -> None:
     """Fill in `per_day` and `days`."""
     step, flag = draft.step, draft.reading.flag
@@ -275,7 +297,7 @@ def _settle_single(draft: Draft) -> None:
     if step.frequency is None and not step.slots and not step.weekdays:
         assert draft.single
         draft.set("duration", SINGLE_DOSE, draft.single)
-    elif len(step.slots) > 1 or (step.frequency and step.frequency.per_day.max > 1):
+    elif is_frequent(step):
         draft.reading.flag(
             Cause.CONFLICT, "disagree on how often", draft.given.get(Role.FREQUENCY), draft.single
         )

@@ -360,7 +360,8 @@ def _preparing_verb(terms: Terms) -> Meaning:
 
 
 @rule(
-    "(the|a (?=FORM))? <LOOKS> (COUNT|FORM) s? | the dose | of (the|a)? (NUMBER UNIT)? <LOOKS> (FORM|COUNT)"
+    """(?! ^ DRUG{1,2} COUNT (NUMBER UNIT|period)) (the|a (?=FORM))? <LOOKS> (COUNT|FORM) s? | the dose
+    | of (the|a)? (NUMBER UNIT)? <LOOKS> (FORM|COUNT)"""
 )
 @rule("SOME (of the? <LOOKS> FORM)? | of the? DRUG{1,2} FORM? | contents (?=NUMBER|a)")
 def _object(terms: Terms) -> Meaning:

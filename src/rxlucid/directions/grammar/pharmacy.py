@@ -43,6 +43,12 @@ def _cancelled(terms: Terms) -> Meaning:
     return Role.SUPPLY, wording(terms)
 
 
+@rule("open NUMBER UNIT (slash|per) WEIGHT ((slash|per) (dose|PERIOD))? close (?= $|period)", dosed=True)
+def _worked_out_from(terms: Terms) -> Meaning:
+    """5 mL twice a day (90 mg/kg/day)."""
+    return Role.SUPPLY, wording(terms)
+
+
 define("PACKS", "(NUMBER|a) x? (NUMBER x?)? (PERIOD|<ANY_UNIT>|SUPPLY|NOUN|FORM|each <END>)?")
 define(
     "TO_PHARMACY",
@@ -73,7 +79,7 @@ define(
 @rule(
     """please? (NOUN|ADJ|WORD|<ADVICE>|is|to|if|no|may|the){1,6} (SUPPLY|QUANTITY (?! NUMBER))
     <TO_PHARMACY> | SUPPLY colon (CODE|<TOPIC>){1,3} | (?<=CONDITION|period|open|comma|dash) CODE
-    | (?<=PRN|FREQUENCY|PERIODLY|DAYPART|DIRECTED|PERIOD|MEALS|MEAL|GLUCOSE|HOW) CODE $"""
+    | (?<=PRN|FREQUENCY|PERIODLY|DAYPART|DIRECTED|PERIOD|MEALS|MEAL|GLUCOSE|HOW) CODE (?=$|period|SUPPLY)"""
 )
 def _supply(terms: Terms) -> Meaning:
     if has(terms, "CODE") and not all(

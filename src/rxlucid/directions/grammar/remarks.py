@@ -87,7 +87,7 @@ def _warning(terms: Terms) -> Meaning:
     <PROSE>"""
 )
 def _stop_if(terms: Terms) -> Meaning:
-    role, note = _note(terms)
+    role, note = _note(terms, varies=has(terms[1:2], "on") and terms[-1].value == "day")  # "on dialysis days"
     # To a patient, "hold" means to keep in the hand.
     return role, note._replace(
         text=re.sub(
@@ -144,12 +144,13 @@ def _adjust(terms: Terms) -> Meaning:
 @rule("(?<=period) if AMPM? <CLAUSE> comma? may? (CHANGE|reduce) (the? dose)? by NUMBER <ANY_UNIT> <END>")
 @rule("""(and|then|but)? may? (CHANGE|reduce) (the? dose)? (HOW|STANDING)? by NUMBER <ANY_UNIT>? comma?
     (PERIODLY|(<EVERY>|a|per) NUMBER? (PERIOD|DAYPART)|at (NUMBER PERIOD|PERIODLY) intervals)
-    (comma? (PRN|DIRECTED|(until|if|according) <CLAUSE>|until (stop|off)|STANDING|(upto|to|max|until)
-    (total|NOUN|dose|of){0,3} NUMBER <ANY_UNIT>?
+    (comma? (PRN|DIRECTED|(until|if|according) <CLAUSE>|until (stop|off)|STANDING|total <SPAN> <END>
+    |(upto|to|max|until) (total|NOUN|dose|of){0,3} NUMBER <ANY_UNIT>?
     (PERIODLY|FREQUENCY|(a|per|slash) PERIOD|(at|every) DAYPART)?)){0,3}""")
 def _titrate(terms: Terms) -> Meaning:
     """Increase by 2 units every 3 days until ..."""
     words = wording(terms[1:] if terms[0].kind == "and" else terms).replace("no more than", "to a maximum of")
+    words = re.sub(r"total (?=\d+ (day|week|month)s?$)", "for a total of ", words)
     return Role.NOTE, Note(words, varies=True, titrates=direction_of_change(terms))
 
 
@@ -228,15 +229,6 @@ def _with_another_strength(terms: Terms) -> Meaning:
 def _about_another_dose(terms: Terms) -> Meaning:
     """Replaces her 30 mg dose; 6 day taper."""
     return Role.NOTE, Note(wording(terms), closed=True, varies=has(terms[1:], "CHANGE"))
-
-
-@rule(
-    """^ DRUG{1,2} ((NUMBER|SLASHED) UNIT ((slash|per) NUMBER? UNIT)? <LOOKS> (COUNT|FORM)|<LOOKS>
-    (COUNT|FORM)?) (?=<MARK>|<VERB>)"""
-)
-def _product(terms: Terms) -> Meaning:
-    """Aspirin 75 mg tablets, ..."""
-    return Role.NOTE, Note(wording(terms), closed=True)
 
 
 @rule(

@@ -5,6 +5,7 @@ in the evening if drowsy", the evening and the condition would both go to the do
 that the rules read only in part, becomes one remark in its own order and words.
 """
 
+import re
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -43,6 +44,7 @@ _DESCRIBES = frozenset(
         Role.DURATION,
     }
 )
+_ANY_SITE = re.compile(r"the affected area\S*$")  # It rules no place out.
 
 _SUBJECTS = ("ADVICE", "CARE", "NOUN", "CONDITION", "DRUG", "SUPPLY", "REMARK", "GLUCOSE", "SCALE", "REFILL")
 _OF_SUPPLY = frozenset(
@@ -180,7 +182,9 @@ def _narrows(phrase: Phrase) -> bool:
     """Whether it can limit the rest of its sentence: "if drowsy", "on the face", "before surgery"."""
     if phrase.role is Role.CONDITION:
         return has(phrase.terms[:1], "if")
-    return phrase.role in (Role.SOME_DAYS, Role.SITE) or _is_moment(phrase, "event")
+    if phrase.role is Role.SITE:
+        return not _ANY_SITE.search(phrase.value.text)
+    return phrase.role is Role.SOME_DAYS or _is_moment(phrase, "event")
 
 
 def _is_moment(phrase: Phrase, *natures: str) -> bool:
@@ -248,7 +252,7 @@ def _would_be_misjoined(stretch: list[Phrase], is_sentence: bool, steps: int) ->
     ):  # It is about every step, and would go to the last.
         is_manner = all(one.role is Role.HOW or _is_moment(one, "food", "meals") for one in parts)
         return is_sentence or is_manner or opener.role is Role.VERB or has(opener.terms[:1], "start")
-    if opener.role is Role.SITE and not opener.value.route and Role.DURATION in roles:
+    if opener.role is Role.SITE and not opener.value.route and _narrows(opener) and Role.DURATION in roles:
         return True  # "..., face 5 days only"
     return (is_sentence or Role.VERB in roles) and len(parts) > 1 and any(map(_narrows, parts))
 

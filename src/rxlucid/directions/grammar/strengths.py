@@ -1,10 +1,10 @@
-"""Rules for a dose that names its product's strength as a concentration or a rate."""
+"""Rules for a direction that names its product, or the product's strength."""
 
 from rxlucid.core.units import convert
 from rxlucid.directions.dosage import Amount
 from rxlucid.directions.grammar.amounts import Dose, dose_meaning
 from rxlucid.directions.grammar.matcher import DoubtError, Meaning, Role, define, rule
-from rxlucid.directions.grammar.shared import amounts_in, every, wording
+from rxlucid.directions.grammar.shared import Note, amounts_in, every, wording
 from rxlucid.directions.lexicon import Terms
 
 define("CONCENTRATION", "NUMBER UNIT (slash|per) NUMBER? UNIT")
@@ -34,3 +34,25 @@ def _patch_of_a_rate(terms: Terms) -> Meaning:
         raise DoubtError("is not one patch of one strength")
     strength = wording((rate, *every(terms, "RATE")))
     return Role.DOSE, Dose(Amount(1, 1, "patch"), strength=f"({strength})")
+
+
+define("PRODUCT", "^ DRUG{1,2} <LOOKS> (open DRUG ADJ? close)?")
+define("STRENGTH", "(NUMBER|SLASHED) UNIT ((slash|per) NUMBER? UNIT)?")
+define("THEN_TIMED", "(?= ROUTE (?!COUNT|FORM)|FREQUENCY|PERIODLY|qd|od|every|at|ONCE|NUMBER times|PRN)")
+
+
+@rule("<PRODUCT> (<STRENGTH> <LOOKS> (COUNT|FORM) | (COUNT|FORM)?) (?=<MARK>|<VERB>)")
+@rule("<PRODUCT> <STRENGTH> (<LOOKS> (COUNT|FORM))? (?= (comma|period|colon)? (<VERB> NUMBER|NUMBER COUNT))")
+@rule("<PRODUCT> (COUNT|FORM)? (?= NUMBER UNIT COUNT? <THEN_TIMED>)")
+def _product(terms: Terms) -> Meaning:
+    """In "aspirin 75 mg, 2 tablets" the amount is a strength, and in "aspirin 75 mg daily" the dose."""
+    return Role.NOTE, Note(wording(terms).replace(" to ", "-"), closed=True)  # "5-325 mg" is no range.
+
+
+@rule("<PRODUCT> NUMBER COUNT (?= <THEN_TIMED>|in|each|SIDE|SIDED)", doses=True)
+def _product_and_count(terms: Terms) -> list[Meaning]:
+    """Senna 2 tablets, but not "Tylenol 3 tablets" or "Xanax 0.5 tablet"."""
+    [dose] = amounts_in(terms[-2:])
+    if not {dose.min, dose.max} <= {1, 2}:
+        raise DoubtError("can be the dose, or a part of the product's name")
+    return [_product(terms[:-2]), dose_meaning(terms[-2:], dose)]
