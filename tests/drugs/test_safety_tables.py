@@ -5,6 +5,7 @@ import pytest
 from rxlucid.core.knowledge import listed, read_rows
 from rxlucid.drugs import catalog
 from rxlucid.drugs.alerts import GRADES
+from rxlucid.drugs.allergy_text import WHOLE_CLASS
 from rxlucid.drugs.properties import ABSORBED, SAFETY_DATA, assessments, by_route, drug_classes, implied
 from rxlucid.drugs.rules import read_rules
 
@@ -47,7 +48,7 @@ def test_every_class_and_property_has_a_member():
 def test_rules_name_known_terms_and_are_worded(table):
     words = read_rows(SAFETY_DATA / "allergy_words.tsv")
     substances = {listed(row["words"])[0] for row in words if row["role"] == "substance"}
-    known = GROUPS | set(assessments()) | substances
+    known = GROUPS | set(assessments()) | substances | {WHOLE_CLASS + name for name in drug_classes()}
     for rule in read_rules(table):
         assert {term.removeprefix("-") for term in rule.first + rule.second} <= known, rule.name
         assert GRADES[rule.rank] != "none" or table == "exceptions.tsv", rule.name

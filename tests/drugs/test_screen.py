@@ -3,7 +3,7 @@ from itertools import combinations, product
 
 import orjson
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from rxlucid.core.errors import InputError
@@ -150,6 +150,42 @@ def test_an_allergy_that_is_not_wholly_understood_is_unchecked(text):
     assert [one.input for one in SCREEN.check(["metformin"], [text]).unchecked] == [text]
 
 
+@pytest.mark.parametrize(
+    ("text", "word", "meant", "drug"),
+    [
+        ("penicilin", "penicilin", "penicillins", "amoxicillin"),
+        ("Penisilin (rash)", "penisilin", "penicillins", "Zosyn"),
+        ("codiene", "codiene", "codeine", "Tylenol #3"),
+        ("codine", "codine", "codeine", "co-codamol"),
+        ("latex, PCN, Bactrum", "bactrum", "trimethoprim", "trimethoprim"),
+        ("nitrofurantion", "nitrofurantion", "nitrofurantoin", "Macrobid"),
+        ("demoral", "demoral", "meperidine", "pethidine"),
+        ("kodeine", "kodeine", "codeine", "codeine"),
+        ("clarithro", "clarithro", "clarithromycin", "Biaxin"),
+        ("beta blokers", "beta blokers", "beta blockers", "atenolol"),
+    ],
+)
+def test_a_misspelt_allergy_is_screened_says_so_and_stays_unchecked(text, word, meant, drug):
+    result = SCREEN.check([drug], [text])
+    [alert], [unchecked] = result.alerts, result.unchecked
+    assert alert.severity == "contraindicated"
+    assert f"This takes {word!r} to mean {meant}" in alert.effect
+    assert unchecked.input == text
+    assert meant in unchecked.why.partition("screened as a misspelling of")[2]
+
+
+@pytest.mark.parametrize("text", ["peppers", "bronchitis", "children", "alive", "zzzfoo", "codeine, codine"])
+def test_other_words_and_what_is_already_named_are_no_guess(text):
+    assert [one for one in SCREEN.allergy(text).allergens if one.misspelt] == []
+
+
+@given(st.sampled_from(sorted(name for name in ingredient_names() if len(name) > 9)), st.integers(2, 8))
+def test_an_allergy_with_a_letter_doubled_still_forbids_its_drug(name, place):
+    assume(name.isalpha())
+    result = SCREEN.check([name], [name[: place + 1] + name[place:]])
+    assert [alert.severity for alert in result.alerts] == ["contraindicated"]
+
+
 def test_every_ingredient_is_caught_by_an_allergy_to_itself():
     def severity(name):
         alert = SCREEN.allergy_alert(SCREEN.allergy(name), SCREEN.identify(name))
@@ -241,6 +277,10 @@ def test_an_alert_that_is_changed_is_serialised_anew():
 
 def test_no_pair_with_a_finding_is_passed_over_as_out_of_reach():
     drugs = [exposure(name) for name in sorted(ingredient_names())[::9]]
-    found = [pair for pair in product(drugs, drugs) if rules.findings(*pair) or duplicates.findings(*pair)]
+    found = [
+        pair
+        for pair in product(drugs, drugs)
+        if rules.findings(*pair) or duplicates.findings(*pair, ("", ""))
+    ]
     assert len(found) > 1000
     assert all(reach_of(one).seeks & reach_of(other).offers for one, other in found)

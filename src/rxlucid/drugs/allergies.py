@@ -27,6 +27,14 @@ class Reaction(NamedTuple):
 
 @lru_cache(maxsize=2**16)
 def reaction(allergen: Allergen, ingredient: str) -> Reaction | None:
+    found = _reaction(allergen, ingredient)
+    if not (found and allergen.misspelt):
+        return found
+    effect = f"{found.finding.effect} This takes {allergen.misspelt!r} to mean {allergen.name}: confirm it."
+    return found._replace(finding=found.finding._replace(effect=effect))
+
+
+def _reaction(allergen: Allergen, ingredient: str) -> Reaction | None:
     terms = terms_by_any_route(ingredient)
     if not allergen.covers.isdisjoint(terms):
         effect = f"The patient is allergic to {allergen.name}"

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
 from rxlucid.core.knowledge import listed, read_rows
-from rxlucid.drugs import names
+from rxlucid.drugs import catalog, names
 from rxlucid.drugs.alerts import NotADrugAllergy, Unchecked, with_near
 from rxlucid.drugs.drug import Drug, DrugKind
 from rxlucid.drugs.identify import LONGEST_TEXT
@@ -19,8 +19,10 @@ from rxlucid.drugs.properties import SAFETY_DATA, drug_classes, implied, terms_b
 Words = tuple[str, ...]
 Meaning = TypeVar("Meaning")
 
+WHOLE_CLASS = "class:"  # In a rule, `class:statins` is an allergy recorded as the class, and not as a member.
+_LONGEST_MISSPELT = 3  # Words.
 _CODE = re.compile(r"\s*(atc|rxnorm|rxcui|ndc|omop|snomed)\s*:\s*[\w*-]+\s*", re.IGNORECASE)
-_CLAUSE_END = re.compile(r"\b(and|or)\b|[,;/&+|()\[\]\n]|(?<!\d):|:(?!\d)|\s-+\s|\.\s|\b(?:but|except)\b")
+_CLAUSE_END = re.compile(r"\b(and|or)\b|[,;/&+|()\[\]\n\t]|(?<!\d):|:(?!\d)|\s-+\s|\.\s|\b(?:but|except)\b")
 _YEAR_OR_AGE = re.compile(r"(?:19|20)?\d\ds?|\d")
 _WORD = re.compile(r"[^\W_]+(?:\.\d+)?")
 
@@ -30,6 +32,7 @@ class Allergen(NamedTuple):
     is_class: bool
     covers: frozenset[str]  # A drug with any of these terms is the allergen, or a member of it.
     terms: tuple[str, ...]  # What cross-reactions know it by.
+    misspelt: str = ""  # The words that it is a guess at.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -64,7 +67,7 @@ class _Reading:
         # The class of that name in the drug table also holds members that no interaction rule needs.
         members = names.resolve(label).members if _role(label) is Role.CLASS else ()
         covers = frozenset([name, *members])
-        self.allergens.append(Allergen(label, True, covers, implied([name])))
+        self.allergens.append(Allergen(label, True, covers, (*implied([name]), WHOLE_CLASS + name)))
 
 
 def read_allergy(text: str) -> Allergy:
@@ -88,9 +91,12 @@ def substance_names() -> list[str]:
 
 def _read_clauses(text: str, reading: _Reading) -> None:
     pieces = [None, *_CLAUSE_END.split(fold(text))]
+    clauses = [_words(clause or "") for clause in pieces[1::2]]
     is_tolerated = False
-    for joiner, clause in zip(pieces[::2], pieces[1::2], strict=True):
-        is_tolerated = _read_clause(_words(clause or ""), reading, is_tolerated and bool(joiner))
+    for joiner, clause, following in zip(pieces[::2], clauses, [*clauses[1:], ()], strict=True):
+        # In "tolerates Keflex and sulfa (rash)", the reaction ends what is tolerated.
+        goes_on = is_tolerated and bool(joiner) and not _starts_with_reaction(following)
+        is_tolerated = _read_clause(clause, reading, goes_on)
     if reading.allergens:
         reading.unread = [word for word in reading.unread if not _YEAR_OR_AGE.fullmatch(word)]
     if reading.unread:  # Some names hold a comma, a bracket or a word that we pass over: "rho(D) globulin".
@@ -98,6 +104,25 @@ def _read_clauses(text: str, reading: _Reading) -> None:
         if whole.complete and whole.ingredients and not any(map(_is_aside, _words(text))):
             reading.unread.clear()
             reading.take(whole)
+    if reading.unread:
+        _guess_misspelt(_words(text), reading)
+
+
+def _guess_misspelt(words: Words, reading: _Reading) -> None:
+    """Screen also for what the unread words are nearly the name of. They stay unread."""
+    from rxlucid.drugs.misspellings import meant_by
+
+    unread = {word for word in _words(" ".join(reading.unread)) if word not in terms()}
+    named = {one.name for one in reading.allergens}
+    for length in range(1, _LONGEST_MISSPELT + 1):
+        for span in zip(*(words[start:] for start in range(length)), strict=False):
+            guess = _Reading()
+            for name in [] if unread.isdisjoint(span) else meant_by("".join(span)):
+                _read_names(_words(name), guess)
+            reading.allergens += [
+                one._replace(misspelt=" ".join(span)) for one in guess.allergens if one.name not in named
+            ]
+            named.update(one.name for one in guess.allergens)
 
 
 def _read_clause(words: Words, reading: _Reading, goes_on_tolerated: bool) -> bool:
@@ -108,6 +133,8 @@ def _read_clause(words: Words, reading: _Reading, goes_on_tolerated: bool) -> bo
     scanned = [(phrase, *(meaning or ("", ""))) for phrase, meaning in _scan(words, _phrases())]
     roles = [role for _, role, _ in scanned]
     end = _start_of_tolerated(roles, goes_on_tolerated)
+    if _names_several(tuple(word for phrase, role, _ in scanned[end:] if not role for word in phrase)):
+        end = len(roles)  # "Can take Tylenol instead of ibuprofen".
     kept: list[str] = []
     general: list[str] = []
     for phrase, role, name in scanned[:end]:
@@ -137,6 +164,20 @@ def _start_of_tolerated(roles: list[str], goes_on: bool) -> int:
         for role, following in pairwise(["", *roles[start:], ""])
     )
     return start if holds else len(roles)
+
+
+def _starts_with_reaction(words: Words) -> bool:
+    _, meaning = next(_scan(words, _phrases()), ((), None))
+    return meaning is not None and meaning[0] == "reaction"
+
+
+def _names_several(words: Words) -> bool:
+    reading = _Reading()
+    if words:
+        _read_names(words, reading)
+    named = tuple(sorted({one.name for one in reading.allergens}))
+    is_one_product = named in catalog.combinations() and not reading.unread
+    return len(named) > 1 and not is_one_product
 
 
 def _read_names(words: Words, reading: _Reading) -> None:
@@ -185,6 +226,8 @@ def _scan(words: Words, phrases: Mapping[Words, Meaning]) -> Iterator[tuple[Word
 def _unchecked(text: str, reading: _Reading) -> Unchecked | None:
     if reading.unread:
         why = f"{' '.join(reading.unread)!r} was not understood as an allergy"
+        if guesses := ", ".join(dict.fromkeys(one.name for one in reading.allergens if one.misspelt)):
+            return Unchecked(text, f"{why}, and was screened as a misspelling of {guesses}: confirm it")
         return Unchecked(text, with_near(why, tuple(dict.fromkeys(reading.near))))
     if reading.substances:
         return NotADrugAllergy(text)

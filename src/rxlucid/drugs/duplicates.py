@@ -9,10 +9,11 @@ from rxlucid.drugs.properties import Exposure, classes_among, drug_classes
 HARMFUL_IF_DOUBLED, NEVER_A_DUPLICATE = "harmful_if_doubled", "never_a_duplicate"
 
 
-def findings(one: Exposure, other: Exposure) -> list[Finding]:
+def findings(one: Exposure, other: Exposure, entries: tuple[str, str]) -> list[Finding]:
+    """`entries` are the two that hold them, as the list has them."""
     if one.ingredient == other.ingredient:
         # Timolol eye drops beside the tablet are not the same order twice, nor is saline in two bags.
-        return [_same_ingredient(one)] if one.key == other.key and not _is_vehicle(one) else []
+        return [_same_ingredient(one, entries)] if one.key == other.key and not _is_vehicle(one) else []
     shared = _single_classes(one) & _single_classes(other)
     if not shared:
         return []
@@ -28,11 +29,11 @@ def duplicate_keys(drug: Exposure) -> frozenset[str]:
     return _single_classes(drug) | {drug.ingredient}
 
 
-def _same_ingredient(drug: Exposure) -> Finding:
+def _same_ingredient(drug: Exposure, entries: tuple[str, str]) -> Finding:
     ranks = [Severity.MODERATE.rank, *(drug_classes()[name].duplicate for name in _single_classes(drug))]
     return Finding(
         Severity.MAJOR.rank if HARMFUL_IF_DOUBLED in drug.terms else max(ranks),
-        f"Both hold {drug.ingredient}, so the doses add up.",
+        f"Both {' and '.join(sorted(entries))} hold {drug.ingredient}, so the doses add up.",
         f"Keep one, or check that both are meant and that the daily total of {drug.ingredient} is safe.",
         rule="duplicate-ingredient",
     )

@@ -181,7 +181,7 @@ class Screen:
             first, second = parts
             names = first.exposure.ingredient, second.exposure.ingredient
             found = self._interactions(first, second)
-            doubled = duplicates.findings(first.exposure, second.exposure)
+            doubled = duplicates.findings(first.exposure, second.exposure, (one.drug.input, other.drug.input))
             if self.overrides and (site := ruling(self.overrides, first, second)):
                 silenced |= not site.rank and bool(found or doubled)
                 is_new = not doubled and names[0] != names[1]
@@ -332,6 +332,8 @@ def _allergy_alert(allergy: Allergy, subject: Subject) -> Alert | None:
         for part in subject.parts
         if (found := allergies.reaction(allergen, part.exposure.ingredient))
     ]
+    # Of equals, the allergen itself is shown, and not what it cross-reacts with.
+    reactions.sort(key=lambda one: one[0].match == "cross-reaction")
     hits = [_Hit(found.finding, (part,), (part.exposure.ingredient,)) for found, part in reactions]
     alert = _alert("allergy", (subject,), hits)
     if alert is None:

@@ -56,8 +56,8 @@ def test_a_check_loads_no_heavy_library():
     assert not {"numpy", "polars", "pydantic", "torch"} & set(loaded.split())
 
 
-def test_a_doubled_ingredient_is_headed_by_the_products_that_hold_it(cli):
+def test_a_doubled_ingredient_names_the_products_that_hold_it(cli):
     assert (
-        "MAJOR duplicate: Percocet + Tylenol\n    Both hold acetaminophen"
+        "MAJOR duplicate: acetaminophen + acetaminophen\n    Both Percocet and Tylenol hold acetaminophen"
         in cli("check", "Percocet", "Tylenol").stdout
     )

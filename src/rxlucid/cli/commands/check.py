@@ -87,8 +87,7 @@ def _alert_block(alert: Alert) -> str:
 
 
 def _alert_lines(alert: Alert) -> Iterator[str]:
-    is_doubled = alert.kind == "duplicate" and alert.match == "ingredient"  # Its effect names the ingredient.
-    yield f"{alert.severity.upper()} {alert.kind}: {' + '.join(alert.inputs if is_doubled else alert.drugs)}"
+    yield f"{alert.severity.upper()} {alert.kind}: {' + '.join(alert.drugs)}"
     yield _INDENT + alert.effect
     yield _INDENT + alert.advice
     for remark in alert.also:

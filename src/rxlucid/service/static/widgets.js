@@ -92,11 +92,9 @@ export const tag = (text, tone = text) => h("span", { class: `tag ${tone}` }, te
 /** With `folded`, the milder grades show only their first line until they are opened. */
 export function alertBox(alert, folded = false) {
   const what = alert.kind === "allergy" ? `allergy to ${alert.allergy}` : alert.kind;
-  const isDoubled = alert.kind === "duplicate" && alert.match === "ingredient"; // Its effect names the ingredient.
-  const named = isDoubled ? alert.inputs : alert.drugs;
-  const title = [tag(alert.severity), h("b", {}, named.join(" + ")), ` ${what}`];
+  const title = [tag(alert.severity), h("b", {}, alert.drugs.join(" + ")), ` ${what}`];
   const isOpen = !folded || GRADES.indexOf(alert.severity) < 2;
-  const entered = alert.inputs.some((input) => !named.includes(input));
+  const entered = alert.inputs.some((input) => !alert.drugs.includes(input) && !alert.effect.includes(input));
   return h(
     "details",
     { class: `alert ${alert.severity}`, open: isOpen ? "" : null },
