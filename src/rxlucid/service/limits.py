@@ -20,5 +20,7 @@ def at_most(limit: int, count: int, what: str) -> None:
         raise RefusalError(413, f"there are over {limit:,} {what}. Send fewer, or use the command line.")
 
 
-def limit_pairs(list_lengths: Iterable[int]) -> None:
-    at_most(DRUG_PAIRS, sum(comb(length, 2) for length in list_lengths), "pairs of drugs to screen")
+def limit_pairs(list_lengths: Iterable[int], further: int = 0) -> None:
+    """Count the pairs within each list, and `further` ones, such as those between two lists."""
+    pairs = further + sum(comb(length, 2) for length in list_lengths)
+    at_most(DRUG_PAIRS, pairs, "pairs of drugs to screen")
