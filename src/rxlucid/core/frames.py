@@ -2,10 +2,11 @@
 
 import csv
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,11 +16,12 @@ import polars as pl
 from rxlucid.core import tables, workbooks
 from rxlucid.core.dates import DateError, DateOrder, parse_dates
 from rxlucid.core.errors import InputError
-from rxlucid.core.files import PathLike, check_start, file_kind, is_gzip
+from rxlucid.core.files import PathLike, check_start, file_kind, is_gzip, open_text
+from rxlucid.core.numbers import readings
 from rxlucid.core.tables import WORKBOOK_KINDS, Row, Table, column_key, open_table
 
 BATCH_ROWS = 500_000
-# Smaller files are the ones that people edit, so they go through the row reader, which forgives more.
+# People edit smaller files, so unless one is regular it goes through the row reader, which forgives more.
 BULK_BYTES = 2_000_000
 LIST_SEPARATOR = "|"  # Between the values of a list column.
 _USUAL_COMPRESSION = 8
@@ -31,7 +33,7 @@ _IN_EXPONENT = r"^-?\d+(\.\d+[eE]\+?\d+|[eE]\+\d+)$"
 _EXACT_IN_A_SPREADSHEET = 1e11  # Excel shows longer numbers as 1.23457E+11, and saves what it shows.
 
 
-def runs(rows: pl.DataFrame, *keys: str) -> tuple[pl.DataFrame, pl.Series]:
+def first_of_runs(rows: pl.DataFrame, *keys: str) -> tuple[pl.DataFrame, pl.Series]:
     """The first of each run of rows with the same keys, and for every row the number of its run.
 
     Exports repeat a patient, a visit or a date on row after row, and what follows from it is worked out once.
@@ -63,6 +65,7 @@ class TextTable:
     by_rows: bool = False  # However large the file.
     no_value: Collection[str] = ()  # Such as NA or NULL, in place of a number or a time.
     hidden_sheets: Collection[str] = ()  # Of its workbook.
+    padded: Mapping[int, str] = field(default_factory=dict)  # By column, a number with zeros only on screen.
 
     def find(self, *names: str) -> int | None:
         return self.header.find(*names)
@@ -82,7 +85,7 @@ class TextTable:
         with reading(self.header.path):
             if isinstance(self.body, pl.LazyFrame):
                 batches = self._typed_batches(self.body, present, nulls)
-            elif self.body is None and self._is_bulk():
+            elif self.body is None and (self._is_bulk() or self._is_regular):
                 batches = self._bulk_batches(present, nulls)
             else:
                 batches = self._row_batches(present, nulls)
@@ -120,7 +123,7 @@ class TextTable:
 
     def times(self, rows: pl.DataFrame, column: str, order: DateOrder | None) -> pl.Series:
         """A column as times on the clock that they were written by: an offset must not move the day."""
-        firsts, run = runs(rows.select("line", column), column)
+        firsts, run = first_of_runs(rows.select("line", column), column)
         return self._times(firsts[column], firsts["line"], order).gather(run)
 
     def _times(self, texts: pl.Series, lines: pl.Series, order: DateOrder | None) -> pl.Series:
@@ -167,24 +170,55 @@ class TextTable:
                 raise self.error(cause, rows["line"][odd], "Correct or remove the row.")
         return numbers
 
-    def numbers(self, texts: pl.Series) -> pl.Series:
-        """Measured values: `<0.01`, `1,200` and `4,5` are read, and words are null."""
-        values = texts.cast(pl.Float64, strict=False)
+    def numbers(
+        self,
+        rows: pl.DataFrame,
+        keys: Sequence[str],
+        by: Sequence[str] = (),
+        outcome: Callable[[pl.DataFrame], pl.DataFrame] = lambda rows: rows,
+    ) -> pl.DataFrame:
+        """The rows with measured values in `keys`: `<0.01`, `1,200` and `4,5` are read, and words are null.
+
+        Rows that agree in `by` are written alike. A doubtful number is refused if it changes the `outcome`.
+        """
+        texts = pl.concat(rows[key] for key in keys)
+        values = others = texts.cast(pl.Float64, strict=False)
         if values.null_count() > texts.null_count():
-            plain = texts.str.replace_all(r"^[<>≤≥=]+|[\s']", "").str.replace("−", "-")
-            decimal_comma = plain.str.contains(r"^-?(0,\d+|[\d.]+,(\d\d?|\d{4,}))$").any()
-            if decimal_comma or (self.header.separator == ";" and plain.str.contains(r"^-?\d+,\d+$").any()):
-                plain = plain.str.replace_all(r"\.(\d{3})\b", "$1").str.replace(",", ".")
-            values = plain.str.replace_all(",", "").cast(pl.Float64, strict=False)
-        if values.is_finite().all():
-            return values
-        return pl.select(pl.when(values.is_finite()).then(values).alias(texts.name)).to_series()
+            groups = rows[list(by)].hash_rows() if by else pl.zeros(len(rows), eager=True)
+            semicolons = self.header.separator == ";"
+            values, others = readings(texts, pl.concat([groups] * len(keys)), semicolons=semicolons)
+
+        def read_as(numbers: pl.Series) -> pl.DataFrame:
+            parts = (numbers.slice(place * len(rows), len(rows)) for place in range(len(keys)))
+            return rows.with_columns(
+                pl.when(part.is_finite()).then(part).alias(key) for key, part in zip(keys, parts, strict=True)
+            )
+
+        if others is not values and not others.equals(values):
+            one, other = (outcome(read_as(numbers)).hash_rows() for numbers in (values, others))
+            if (odd := (one != other).index_of(True)) is not None:
+                places = range(odd, len(texts), len(rows))
+                text = next(texts[place] for place in places if values[place] != others[place])
+                cause = f"{text[:60]!r} could have decimals or thousands, as this table writes its numbers"
+                fix = "Write it with no mark for thousands, or with other than three decimals."
+                raise self.error(cause, rows["line"][odd], fix)
+        return read_as(values)
 
     def _is_bulk(self) -> bool:
         path = Path(self.header.path)
         growth = _USUAL_COMPRESSION if is_gzip(path) else 1
         is_large = path.stat().st_size * growth > BULK_BYTES and len(self.header.columns) > 1
         return (is_large and not self.by_rows) or not self.quoted
+
+    @cached_property
+    def _is_regular(self) -> bool:
+        """Whether the file is small, and the row reader would find nothing in it to forgive."""
+        header, most = self.header, BULK_BYTES * _USUAL_COMPRESSION
+        if header.header_line > 1 or len(header.columns) < 2 or self.by_rows or self._is_bulk():
+            return False
+        with open_text(header.path, "", tables.LONGEST_TABLE_LINE) as stream:
+            text = stream.read(most)
+        return len(text) < most and _is_plain_csv(text, header.separator or ",", len(header.columns))
 
     def _too_many_cells(self, line: int) -> InputError:
         fix = f"Put a cell that holds {self.header.separator!r} in double quotes."
@@ -240,9 +274,10 @@ class TextTable:
             if (odd := batch["spills"].index_of(True)) is not None:
                 raise self._too_many_cells(batch["line"][odd])
             batch = batch[int(batch["line"][0] == header.header_line) :].drop("spills")
-            if all(batch[name].has_nulls() for name in present):
+            if not self._is_regular and all(batch[name].has_nulls() for name in present):
                 batch = batch.filter(pl.any_horizontal(pl.col(present).is_not_null()))
-            yield batch
+            if len(batch):
+                yield batch
 
     def _typed_batches(
         self, body: pl.LazyFrame, present: Mapping[str, int], nulls: list[str]
@@ -251,6 +286,19 @@ class TextTable:
         cells = (_as_text(pl.nth(place), types[place]).alias(name) for name, place in present.items())
         rows = body.select(cell.replace(nulls, None) for cell in cells).with_row_index("line", 1)
         yield from rows.collect_batches(chunk_size=BATCH_ROWS)
+
+
+def _is_plain_csv(text: str, separator: str, width: int) -> bool:
+    """Each line is a full row with a first cell, and no cell has a stray quote, or a space at either end."""
+    odd, divider = r'\x00-\x1f"', re.escape(separator)
+    bare = rf"[^\s{odd}{divider}](?:[^{odd}{divider}]*[^\s{odd}{divider}])?"
+    edge = rf'(?:[^\s{odd}]|"")'
+    cell = rf'{bare}|"{edge}(?:(?:[^{odd}]|"")*{edge})?"'
+    lines = pl.Series(text.removesuffix("\n").split("\n"))
+    dividers = lines.str.replace_all('"[^"]*"', "").str.count_matches(separator, literal=True)
+    row = rf'^(?:{cell})(?:{divider}(?:{cell}|"")?)*\r?$'
+    is_short = lines.str.len_bytes() <= csv.field_size_limit()
+    return (is_short & (dividers == width - 1)).all() and lines.str.contains(row).all()
 
 
 def _as_text(cell: pl.Expr, kind: pl.DataType) -> pl.Expr:
@@ -307,11 +355,13 @@ def _sheets(path: PathLike, expect: Collection[str]) -> list[TextTable]:
     sheets = dict(workbooks.sheets(path, hidden))
     if not sheets:
         raise InputError("is empty", file=path, fix="Give a table with a header row.")
-    found = []
+    found, padded = [], workbooks.padded_columns(path)
     for sheet, cells in sheets.items():
         label = f" [{sheet}]" if len(sheets) > 1 else ""
         rows = enumerate(map(list, cells.iter_rows()), start=1)
         table = tables.below_header(f"{path}{label}", rows, None, set(map(column_key, expect)))
         header = replace(table, rows=iter(()))
-        found.append(TextTable(header, Path(path).name + label, list(table.rows), hidden_sheets=hidden))
+        name, body, first = Path(path).name + label, list(table.rows), int(cells.columns[0])
+        zeros = {column - first: shown for column, shown in padded.get(sheet, {}).items()}
+        found.append(TextTable(header, name, body, hidden_sheets=hidden, padded=zeros))
     return found

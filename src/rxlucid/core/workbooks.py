@@ -4,6 +4,7 @@ import io
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
@@ -24,18 +25,22 @@ Cell = str | float | bool | None
 _COLUMN = re.compile(rb"""\sr=["']([A-Za-z]{1,7})\d""")
 _LAST_CELL = re.compile(rb""".*\sr=["'][A-Za-z]+(\d{1,10})""", re.DOTALL)
 _EMPTY_CELL = re.compile(rb"<c\s[^>]*/>")
+_STYLED_NUMBER = re.compile(
+    rb"""\sr="([A-Z]{1,3})\d+"(?=[^<>]*\ss="(\d+)")(?![^<>]*\st="[^n])[^<>]*>"""
+    rb"(?:<f[^<]*(?:</f>)?)?<(?:\w+:)?v>(\d+)\.?(\d*)<"
+)
+_DIGITS_SHOWN = re.compile(r"""(?:\[[^]]*\])*([#0,"\\-]*0)(?:\.([#0]+))?""")  # 000.00, or 00000\-0000\-00.
 _PIECE = 4 * MB
 
 
 def sheets(path: PathLike, hidden: list[str] | None = None) -> Iterator[tuple[str, "pl.DataFrame"]]:
-    """Each visible sheet that holds anything, by name, with every cell as text.
+    """Each visible sheet that holds anything, by name, with every cell as text and columns named by number.
 
     The names of the hidden ones that have rows are added to `hidden`.
     """
     import fastexcel
 
-    with open_bytes(path, longest_line=None) as stream:
-        content = stream.read()
+    content = _content(path)
     if excess := workbook_excess(path, content, LARGEST_UNPACKED, MOST_SHEET_CELLS):
         raise excess
     try:
@@ -44,12 +49,18 @@ def sheets(path: PathLike, hidden: list[str] | None = None) -> Iterator[tuple[st
             sheet = workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
             if sheet.visible == "visible" and sheet.height:
                 cells = sheet.to_polars().fill_null("")
+                cells.columns = [str(column.absolute_index) for column in sheet.selected_columns]
                 if any(column.str.contains(r"\S").any() for column in cells):
                     yield name, cells
             elif sheet.height and hidden is not None:
                 hidden.append(name)
     except fastexcel.FastExcelError as error:
         raise _unreadable(path, error) from None
+
+
+def _content(path: PathLike) -> bytes:
+    with open_bytes(path, longest_line=None) as stream:
+        return stream.read()
 
 
 def workbook_excess(path: PathLike, content: bytes, largest: int, most_cells: int) -> InputError | None:
@@ -76,14 +87,66 @@ def workbook_excess(path: PathLike, content: bytes, largest: int, most_cells: in
 
 def _last_cell(sheet: IO[bytes]) -> tuple[str, int]:
     """The farthest column and row with a value. The sheet's own word for its size is often wrong."""
-    columns, last_row, rest = {b"A"}, 0, b""
-    while piece := sheet.read(_PIECE):
-        whole, _, rest = (rest[-_PIECE:] + piece).rpartition(b">")
-        filled = _EMPTY_CELL.sub(b"", whole + b">")
+    columns, last_row = {b"A"}, 0
+    for piece in _pieces(sheet, b">"):
+        filled = _EMPTY_CELL.sub(b"", piece)
         columns.update(_COLUMN.findall(filled))
         if cell := _LAST_CELL.match(filled):
             last_row = max(last_row, int(cell[1]))
     return max((column.decode().upper() for column in columns), key=_column_number), last_row
+
+
+def _pieces(sheet: IO[bytes], ending: bytes) -> Iterator[bytes]:
+    rest = b""
+    while piece := sheet.read(_PIECE):
+        whole, _, rest = (rest[-_PIECE:] + piece).rpartition(ending)
+        yield whole + ending
+
+
+def padded_columns(path: PathLike) -> dict[str, dict[int, str]]:
+    """By sheet and column, a number that its format shows with more zeros than are stored, as it is shown.
+
+    fastexcel gives no formats, so they are looked up in the archive. Only .xlsx and .xlsm have them there.
+    """
+    from xml.etree.ElementTree import ParseError, fromstring
+    from zipfile import ZipFile
+
+    if not (content := _content(path)).startswith(b"PK"):
+        return {}
+    with ZipFile(io.BytesIO(content)) as archive, suppress(KeyError, ParseError):
+        styles, book, links = (
+            fromstring(archive.read(f"xl/{part}"))
+            for part in ("styles.xml", "workbook.xml", "_rels/workbook.xml.rels")
+        )
+        formats = {"2": "0.00", "4": "#,##0.00"}  # Built in.
+        formats |= {
+            one.attrib["numFmtId"]: one.attrib["formatCode"] for one in styles.iterfind("*/{*}numFmt")
+        }
+        zeros = {
+            str(style).encode(): (digits[1].count("0"), (digits[2] or "").count("0"))
+            for style, one in enumerate(styles.iterfind("{*}cellXfs/*"))
+            if (digits := _DIGITS_SHOWN.match(formats.get(one.get("numFmtId", ""), "")))
+        }
+        parts = {link.get("Id"): link.attrib["Target"].removeprefix("/xl/") for link in links}
+        return {
+            sheet.attrib["name"]: _padded(archive.open(f"xl/{parts[link]}"), zeros)
+            for sheet in book.iterfind("{*}sheets/*")
+            for key, link in sheet.items()
+            if zeros and key.endswith("}id")
+        }
+    return {}
+
+
+def _padded(sheet: IO[bytes], zeros: dict[bytes, tuple[int, int]]) -> dict[int, str]:
+    """`zeros` gives for a style the least digits before and after the point."""
+    found = {}
+    for cells in _pieces(sheet, b"c>"):
+        for letters, style, whole, part in _STYLED_NUMBER.findall(cells):
+            before, after = zeros.get(style, (0, 0))
+            if len(whole) < before or len(part) < after:
+                shown = whole.zfill(before) + b"." + part.ljust(after, b"0")
+                found[_column_number(letters.decode()) - 1] = shown.decode().removesuffix(".")
+    return found
 
 
 def _column_number(letters: str) -> int:

@@ -11,6 +11,7 @@ from rxlucid.records.code_names import icd_titles
 from rxlucid.records.codes import VISIT_LISTS, Source, parse_code, usual_icd_version
 from rxlucid.records.cohort import Cohort
 from rxlucid.records.readers.pipeline.ledger import ImportSummary, saved_summary
+from rxlucid.records.readers.pipeline.pairs import counted_pairs
 
 _MOST_BARS = 24
 
@@ -103,8 +104,8 @@ def describe_cohort(cohort: Cohort, top: int, imported: ImportSummary | None = N
 
 
 def _figures(cohort: Cohort, events: pl.DataFrame, source: Source, top: int) -> ListFigures:
-    packed = pl.col("visit").cast(pl.UInt64) * 2**32 + pl.col("code").to_physical()
-    events = events.filter(packed.is_first_distinct())  # Several times faster than by two columns.
+    pairs = counted_pairs(events.select("visit", pl.col("code").to_physical()), "visit", "code")
+    events = pairs.with_columns(pl.col("code").cat.to(events["code"].dtype))
     sizes = np.bincount(events["visit"].to_numpy(), minlength=len(cohort.visits))
     counts = (
         events.group_by("code").len().cast({"code": pl.String}).sort("len", "code", descending=[True, False])

@@ -197,3 +197,43 @@ def test_the_same_code_is_read_in_its_own_bundle(fhir):
         return {"resourceType": "Bundle", "entry": [{"resource": medication}, {"resource": order}]}
 
     assert fhir(bundle("warfarin"), bundle("aspirin"))["active_medications"] == ["aspirin", "warfarin"]
+
+
+INCOMPLETE = "list cut short"
+TOO_COSTLY = {"resourceType": "OperationOutcome", "issue": [{"severity": "warning", "code": "too-costly"}]}
+
+
+def search(*resources, total=None, **links):
+    return {
+        "resourceType": "Bundle",
+        "type": "searchset",
+        "total": total,
+        "link": [{"relation": relation, "url": url} for relation, url in links.items()],
+        "entry": [{"resource": one} for one in resources],
+    }
+
+
+@pytest.mark.parametrize(
+    ("pages", "allergies"),
+    [
+        ([search(allergy("latex"), next="2")], ["latex", INCOMPLETE]),
+        ([search(allergy("latex"), total=2)], ["latex", INCOMPLETE]),
+        ([search(allergy("latex"), previous="1")], ["latex", INCOMPLETE]),
+        ([search(allergy("latex"), TOO_COSTLY)], ["latex", INCOMPLETE]),
+        ([search(allergy("no known allergies"), total=2)], [INCOMPLETE]),
+        ([search(allergy("latex"), next="2"), search(self="2", next="3")], ["latex", INCOMPLETE]),
+        ([search(allergy("latex"), total=1)], ["latex"]),
+        (
+            [search(allergy("egg"), total=2, self="2", previous="1"), search(allergy("latex"), next="2")],
+            ["egg", "latex"],
+        ),
+    ],
+)
+def test_part_of_a_search_does_not_pass_for_the_whole_list(fhir, pages, allergies):
+    patient = fhir(*pages, search(WARFARIN, total=1))
+    assert (patient["allergies"], patient["active_medications"]) == (allergies, ["warfarin"])
+
+
+def test_an_included_medication_does_not_count_towards_the_total(fhir):
+    included = {"resourceType": "Medication", "id": "1", "code": {"text": "aspirin"}}
+    assert fhir(search(WARFARIN, included, total=2))["active_medications"] == [INCOMPLETE, "warfarin"]

@@ -78,7 +78,7 @@ def test_a_route_or_a_version_belongs_to_its_own_column(folder, imported):
 def test_an_active_fluid_stays_only_if_it_interacts(folder, imported):
     rows = "patient,Encounter Dx,drug,current_meds\n1,J18.9,azithromycin,Lactated Ringer's; normal saline"
     patient = imported("table", folder({"x.csv": rows}))[0]["1"]
-    assert patient["active_medications"] == ["lactated ringer's"]
+    assert patient["active_medications"] == ["lactated ringers"]
     assert patient["visits"][0]["diagnoses"] == ["icd10:J189"]
     assert rxlucid.check(["ceftriaxone", *patient["active_medications"]]).alerts
 

@@ -13,7 +13,7 @@ from rxlucid.records.readers.patients import MAX_AGE
 from rxlucid.records.readers.pipeline.builder import Builder
 from rxlucid.records.readers.pipeline.drug_mapping import DrugEntry, DrugMapper, drug_code
 from rxlucid.records.readers.pipeline.folders import Columns, Database
-from rxlucid.records.readers.pipeline.labs import RESULT_TYPE, against_range
+from rxlucid.records.readers.pipeline.labs import MEASURES, RESULT_TYPE, against_range
 from rxlucid.records.readers.pipeline.ledger import Reason
 from rxlucid.records.readers.pipeline.meanings import Meaning, clinical_code, lab_code
 from rxlucid.records.readers.pipeline.terms import missing_markers
@@ -31,7 +31,6 @@ HIDDEN_AGE = 90  # MIMIC-III moves the birth of anyone over 89 back by about 300
 _IDS = {"patient_id": ["subject_id"], "visit_id": ["hadm_id"]}
 _WHOLE_NUMBERS = (*_IDS, "item", "anchor_age", "anchor_year")
 _TIMES = ("birth", "start", "end", "time", "stored")
-_MEASURES = ("value", "low", "high")
 _CLEAR_OF_NORMAL = 0.5  # Standard deviations.
 
 
@@ -77,7 +76,8 @@ def _batches(
 def _typed(database: Database, table: TextTable, rows: pl.DataFrame) -> pl.DataFrame:
     typed = [table.whole_numbers(rows, key) for key in _WHOLE_NUMBERS if key in rows]
     typed += [table.times(rows, key, database.options.date_order) for key in _TIMES if key in rows]
-    return rows.with_columns(*typed, *(table.numbers(rows[key]) for key in _MEASURES if key in rows))
+    rows = rows.with_columns(typed)
+    return table.numbers(rows, ["value"], ["item"]) if "value" in rows else rows
 
 
 def _whole(database: Database, name: str, needed: Columns, optional: Columns | None = None) -> pl.DataFrame:
@@ -163,8 +163,8 @@ def _add_labs(database: Database, version: int) -> None:
 
 def _judged_by_range(database: Database, needed: Columns) -> Iterator[pl.DataFrame]:
     for table, rows in database.batches("labevents", needed, {"stored": ["storetime"]}):
-        rows = rows.with_columns(table.numbers(rows[key]) for key in _MEASURES)
-        rows = rows.with_columns(result=against_range()).drop(_MEASURES)
+        rows = table.numbers(rows, MEASURES, ["item"])
+        rows = rows.with_columns(result=against_range()).drop(MEASURES)
         # Two thirds of the largest table end here, before their ids and times are parsed.
         rows = _typed(database, table, database.builder.abnormal_labs("labevents", rows))
         # A result can guide an order once it is reported, not when the blood is drawn.

@@ -23,7 +23,7 @@ from rxlucid.records.readers.pipeline.drug_mapping import (
     read_route,
 )
 from rxlucid.records.readers.pipeline.folders import Columns, Database
-from rxlucid.records.readers.pipeline.labs import judged
+from rxlucid.records.readers.pipeline.labs import judged_from_text
 from rxlucid.records.readers.pipeline.ledger import Reason
 from rxlucid.records.readers.pipeline.meanings import Meaning, clinical_code, lab_code
 from rxlucid.records.readers.pipeline.terms import meaning_of, meanings_of, missing_markers, reasons_of
@@ -77,6 +77,7 @@ def read_omop(sources: Sequence[PathLike], builder: Builder) -> None:
     )
     if not builder.options.labs:
         database.files.pop("measurement", None)
+    builder.expect_labs("measurement" in database.files)
     _add_people(database)
     export = _Export(database)
     export.add_clinical_facts()
@@ -254,8 +255,9 @@ class _Export:
         read = partial(self._drug, self.builder.map_order)
         lasting = []
         for table, rows in self._events("drug_exposure"):
-            fills = table.numbers(rows["refills"]).fill_null(0).clip(0) + 1
-            days = pl.lit((table.numbers(rows["days"]) * fills).clip(0, _LONGEST_SUPPLY).cast(pl.Int64))
+            rows = table.numbers(rows, ["refills", "days"])
+            fills = pl.col("refills").fill_null(0).clip(0) + 1
+            days = (pl.col("days") * fills).clip(0, _LONGEST_SUPPLY).cast(pl.Int64)
             stated = table.times(rows, "end", self.builder.options.date_order)
             rows = rows.with_columns(end=pl.coalesce(stated, pl.col("time") + pl.duration(days=days - 1)))
             self.builder.add_facts("drug_exposure", Source.MEDICATION, rows, spelled, read)
@@ -355,18 +357,16 @@ class _Export:
                 for number in rows["value_concept"].drop_nulls().unique()
             }
             rows = rows.with_columns(
-                *(table.numbers(rows[key]) for key in ("value", "low", "high")),
                 flag=meanings_of("lab flag", rows["value_concept"].replace(flags)),
                 comparator="omop:" + table.ids(rows, "operator"),
                 unit=pl.col("unit_concept").replace_strict(
                     units, default=pl.col("unit"), return_dtype=pl.String
                 ),
             )
-            has_range = (pl.col("low").ne_missing(0)) | (
-                pl.col("high").ne_missing(0)
-            )  # Some write none as 0 to 0.
-            rows = rows.with_columns(pl.when(has_range).then(pl.col("low", "high")))
-            rows = judged(rows.join(tests, _CODED, nulls_equal=True))
+            # Some write no range as 0 to 0.
+            is_zero = pl.col("low", "high").str.replace(",", ".").cast(pl.Float64, strict=False).eq_missing(0)
+            rows = rows.with_columns(pl.when(~pl.all_horizontal(is_zero)).then(pl.col("low", "high")))
+            rows = judged_from_text(table, rows.join(tests, _CODED, nulls_equal=True))
             self.builder.add_labs("measurement", rows, list(coding), lab_code)
 
 

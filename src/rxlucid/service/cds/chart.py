@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from rxlucid.drugs.alerts import Unchecked
 from rxlucid.records.readers.fhir.elements import reference_key
+from rxlucid.records.readers.fhir.pages import count_matches, is_match, reports_failure
 from rxlucid.records.readers.fhir.resources import ORDER
 from rxlucid.service.cds.calls import Call
 from rxlucid.service.cds.fhir_access import FhirAccess, UnreadError
@@ -20,7 +21,6 @@ MOST_PAGES, MOST_MEDICATIONS = 50, 200
 PATIENT_TOKEN = "{{context.patientId}}"
 _MEDICATION = re.compile(r"(?:^|/)(Medication/[\w.-]+)(?:/_history/[\w.-]+)?$", re.ASCII)
 _MIXTURE_DEPTH = 3
-_PARTIAL = ("incomplete", "suppressed", "throttled", "timeout", "too-costly")  # Codes of an OperationOutcome.
 _ALSO_FOUND = ("OperationOutcome", "Medication", "MedicationOrder", "MedicationStatement")
 _DRUG_KINDS = (ORDER, "MedicationOrder", "MedicationStatement")
 
@@ -156,12 +156,12 @@ async def _read_pages(chart: Chart, key: str, page: Json, access: FhirAccess) ->
         if any(is_of_another(one, chart.patient_id) for one in resources):
             raise UnreadError("what came is about another patient")
         chart.entries[key] += [_of_patient(entry, chart.patient_id) for entry in entries]
-        if any(map(_reports_failure, resources)):
+        if any(map(reports_failure, resources)):
             raise UnreadError("the server reports that its search was not complete")
-        found = [entry["resource"]["resourceType"] for entry in entries if _is_match(entry)]
+        found = [entry["resource"]["resourceType"] for entry in entries if is_match(entry)]
         if any(one not in (kind, "Patient", *_ALSO_FOUND) for one in found):
             raise UnreadError(f"what came is not a search for {kind}")
-        matches += sum(one not in ("OperationOutcome", "Medication") for one in found)
+        matches += count_matches(entries)
         onward = [link.get("url") for link in page.get("link") or () if link.get("relation") == "next"]
         if not onward:
             if isinstance(total, int) and total > matches:
@@ -172,17 +172,6 @@ async def _read_pages(chart: Chart, key: str, page: Json, access: FhirAccess) ->
         except UnreadError as error:
             raise UnreadError(f"a further page was not read ({error})") from None
     raise UnreadError(f"there are over {MOST_PAGES} pages")
-
-
-def _is_match(entry: Json) -> bool:
-    return bool((entry.get("search") or {}).get("mode", "match") == "match")
-
-
-def _reports_failure(resource: Json) -> bool:
-    return resource["resourceType"] == "OperationOutcome" and any(
-        issue.get("severity") in ("error", "fatal") or issue.get("code") in _PARTIAL
-        for issue in resource.get("issue") or ()
-    )
 
 
 def _of_patient(entry: Json, patient_id: str) -> Json:

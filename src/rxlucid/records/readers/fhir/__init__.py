@@ -33,10 +33,6 @@ def read_fhir(sources: Sequence[PathLike], builder: Builder) -> None:
                 raise InputError(error.cause, file=path, line=line, fix=error.fix) from None
         if not count:
             builder.ledger.notes.append(f"{path.name} holds no FHIR resource.")
-    if resources.lacks_a_page:
-        builder.ledger.notes.append(
-            "A Bundle links to a next page, which counts only if it is among the files."
-        )
     feed(resources, builder, fetched=None, now=None)
 
 

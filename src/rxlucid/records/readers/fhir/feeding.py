@@ -11,9 +11,10 @@ import polars as pl
 from rxlucid.core.errors import InputError
 from rxlucid.records.codes import Source
 from rxlucid.records.readers.fhir.elements import AND, FOREVER
+from rxlucid.records.readers.fhir.pages import cut_short
 from rxlucid.records.readers.fhir.records import Record, Reference, VisitKey
-from rxlucid.records.readers.fhir.resources import COMPONENT, DRUG_TIMES, ORDER, Resources
-from rxlucid.records.readers.pipeline.builder import Builder, PatientList, Read
+from rxlucid.records.readers.fhir.resources import COMPONENT, DRUG_TIMES, LISTS, ORDER, Resources
+from rxlucid.records.readers.pipeline.builder import Builder, Read
 from rxlucid.records.readers.pipeline.drug_mapping import (
     DrugEntry,
     leaves_allergies_unknown,
@@ -31,11 +32,13 @@ _CODING: Types = dict.fromkeys(("system", "code", "name"), pl.String)
 _VISIT: Types = _ROW | {"end": TIME, "date": TIME, "part_of": pl.String}
 _FACT_TYPES = ("Condition", "Procedure", *DRUG_TIMES)
 _NOW, _UNDATED = " now", " undated"  # No FHIR id has a space.
+_INCOMPLETE = "list cut short"  # No drug, so the safety check names it as not checked.
 
 
 def feed(
     resources: Resources, builder: Builder, fetched: Collection[str] | None, now: datetime | None
 ) -> None:
+    builder.expect_labs(bool(resources.records["Observation"]))
     joined = _Joined(resources, builder)
     joined.add_patients()
     joined.add_visits(now)
@@ -79,7 +82,8 @@ class _Joined:
         self.wholes: dict[VisitKey, str] = {}  # For an encounter within another, the outermost.
         self.latest: dict[str | None, datetime] = {}
         self.cited_again: list[Record] = []
-        self.drugs = _Drugs()
+        self.drugs, self.entry_of = _Drugs(), cache(resources.drug_entry)
+        self.partial_searches = list(cut_short(resources.pages))
 
     def id_of(self, reference: Reference | None, kind: str) -> str | None:
         """Also for a resource that is cited but was not exported."""
@@ -257,7 +261,6 @@ class _Joined:
         with_orders = {
             record.patient_id for record in self.records[ORDER] if record.is_order and not record.drop
         }
-        entry_of = cache(self.resources.drug_entry)
         read = self.drugs.reader(self.builder.map_order)
 
         def reason(record: Record) -> Reason | None:
@@ -265,7 +268,7 @@ class _Joined:
 
         for kind in (kind for kind in DRUG_TIMES if self.records[kind]):
             rows = self.drugs.rows(
-                (self._row(one, reason(one)), entry_of(one.detail)) for one in self.records[kind]
+                (self._row(one, reason(one)), self.entry_of(one.detail)) for one in self.records[kind]
             )
             self.builder.add_facts(kind, Source.MEDICATION, rows, ["drug"], read)
 
@@ -278,28 +281,38 @@ class _Joined:
             )
         running = (record for kind in DRUG_TIMES for record in self.records[kind] if record.in_use)
         rows = self.drugs.rows(
-            ((one.patient_id, None, None, None), self.resources.drug_entry(one.detail)) for one in running
+            ((one.patient_id, None, None, None), self.entry_of(one.detail)) for one in running
         )
         self.builder.add_to_list(
             None, "active_medications", rows, ["drug"], self.drugs.reader(self.builder.map_active)
         )
 
-        lists: dict[PatientList, str] = {"allergies": "AllergyIntolerance", "active_medications": ORDER}
-        for key, kind in lists.items():
-            rows = pl.DataFrame(
-                {"patient_id": pl.Series(list(self._wholly_listed(kind, fetched)), dtype=pl.String)}
-            )
-            self.builder.add_to_list(
-                None, key, rows.with_columns(drug=pl.lit(0)), ["drug"], lambda _: Meaning()
-            )
+        for kind in ("AllergyIntolerance", ORDER):
+            self.builder.know_list(LISTS[kind], self._wholly_listed(kind, fetched))
+        if fetched is None and self.partial_searches:
+            self._mark_partial_lists()
+
+    def _mark_partial_lists(self) -> None:
+        """What came can still raise alerts, but must not pass for the whole list."""
+        held = {one for search in self.partial_searches for page in search for one in page.holds}
+        for key in self.builder.lists:
+            patients = {self._visit(patient, None)[0] for kind, patient in held if LISTS[kind] == key}
+            patients &= self.builder.patients_with(key)  # A list of which nothing came stays unknown.
+            rows = pl.DataFrame({"patient_id": pl.Series(list(patients), dtype=pl.String)})
+            rows = rows.with_columns(drug=pl.lit(0))
+            self.builder.add_to_list(None, key, rows, ["drug"], lambda _: Meaning(((_INCOMPLETE, None),)))
+        self.builder.ledger.notes.append(
+            f"Searches that lack a page, or some of their total: {len(self.partial_searches):,}. "
+            f"Their lists of allergies and active drugs hold {_INCOMPLETE!r}."
+        )
 
     def _wholly_listed(self, kind: str, fetched: Collection[str] | None) -> set[str | None]:
         """The patients for whom no record of this type means none, and not unknown."""
         records = self.records[kind]
         standing = [one for one in records if (one.in_use if kind == ORDER else one.drop is None)]
         doubt = "The server reported an error" if fetched is None and self.resources.has_failures else None
-        if fetched is None and self.resources.lacks_a_page:
-            doubt = "A Bundle's next page may be missing"
+        if fetched is None and self.partial_searches:
+            doubt = "Part of a search is missing"
         if any(one.patient_id is None for one in standing):
             doubt = f"One {kind} names no patient"
         if doubt and (records or fetched):

@@ -19,6 +19,7 @@ from rxlucid.records.readers.fhir.elements import (
     time_of,
     words,
 )
+from rxlucid.records.readers.fhir.pages import Listed, Page, page_of
 from rxlucid.records.readers.fhir.records import (
     DEEPEST,
     Medicine,
@@ -31,6 +32,7 @@ from rxlucid.records.readers.fhir.records import (
     ordered,
     reference_in,
 )
+from rxlucid.records.readers.pipeline.builder import PatientList
 from rxlucid.records.readers.pipeline.drug_mapping import DrugEntry
 from rxlucid.records.readers.pipeline.ledger import Reason
 from rxlucid.records.readers.pipeline.terms import meaning_of, reason_of
@@ -41,6 +43,11 @@ DRUG_TIMES = {
     "MedicationStatement": ("effectiveDateTime", "effectivePeriod.start", "dateAsserted"),
     "MedicationDispense": ("whenHandedOver", "whenPrepared"),
     "MedicationAdministration": ("effectiveDateTime", "effectivePeriod.start"),
+}
+LISTS: dict[str, PatientList] = {
+    "AllergyIntolerance": "allergies",
+    ORDER: "active_medications",
+    "MedicationStatement": "active_medications",
 }
 COMPONENT = "Observation.component"
 _TYPES = ("Patient", "Encounter", "Condition", "Procedure", "Observation", "AllergyIntolerance", *DRUG_TIMES)
@@ -57,12 +64,13 @@ class Resources:
         self.records: dict[str, dict[object, Record]] = {kind: {} for kind in (*_TYPES, COMPONENT)}
         self.passed_over: Counter[tuple[str, Reason]] = Counter()
         self.in_bulk: set[str] = set()  # Types that came outside a Bundle, as a whole population's do.
-        self.pages: dict[str, set[str]] = {"self": set(), "next": set()}  # What Bundles link to.
+        self.pages: list[Page] = []
         self.has_failures = False  # The server said that it could not give everything.
         self.replaced: dict[str, Reference] = {}  # For a patient who was merged into another.
         self._targets: dict[int, dict[str, Any]] = defaultdict(
             dict
         )  # An id or a Medicine, by Bundle and key.
+        self._listed: list[Listed] = []  # The allergies and drugs of the Bundle in hand.
         self._remembered: dict[tuple[object, str], Any] = {}
         self._bundle = self._bundles = self._unnamed = 0
 
@@ -74,10 +82,6 @@ class Resources:
             raise _malformed("Bundle", error) from None
         finally:
             self._bundle = 0
-
-    @property
-    def lacks_a_page(self) -> bool:
-        return not self.pages["next"] <= self.pages["self"]
 
     def target(self, reference: Reference | None) -> Any:
         """What a reference leads to: in its own Bundle first, since ids such as "1" recur in others."""
@@ -126,13 +130,12 @@ class Resources:
         if kind == "Bundle":
             if not self._bundle:
                 self._bundle = self._bundles = self._bundles + 1
-            for link in listed(document.get("link")):
-                if link.get("relation") in ("self", "next"):
-                    self.pages[link["relation"]].add(str(link.get("url")))
-            entries = listed(document.get("entry"))
-            return 1 + sum(
-                self._add(entry.get("resource"), entry.get("fullUrl"), depth + 1) for entry in entries
-            )
+            entries, outer, self._listed = listed(document.get("entry")), self._listed, []
+            count = sum(self._add(one.get("resource"), one.get("fullUrl"), depth + 1) for one in entries)
+            if "link" in document or "total" in document or document.get("type") == "searchset":
+                self.pages.append(page_of(document, self._listed))
+            self._listed = outer
+            return 1 + count
         kind = kind.strip().replace("MedicationOrder", ORDER)  # Its name in DSTU2.
         try:
             self._take(kind, document, address)
@@ -181,6 +184,8 @@ class Resources:
         )
         self._fill(record, kind, resource)
         self._store(kind, record)
+        if self._bundle and kind in LISTS:
+            self._listed.append((kind, record.patient))
 
     def _store(self, kind: str, record: Record) -> None:
         """Of two versions of a resource, the later one stands."""

@@ -1,7 +1,8 @@
 """Gathering a source's rows into a cohort. Readers give patients, then visits, then facts, and labs last."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any, Literal
 
@@ -52,11 +53,15 @@ class Builder:
         self._order_times: list[pl.DataFrame] = []
         self._lab_rules: pl.DataFrame | None = None
 
+    def expect_labs(self, has_labs: bool) -> None:
+        """A source without any is spared the search for each visit's first order."""
+        self.options = replace(self.options, labs=self.options.labs and has_labs)
+
     def add_patients(self, table: str | None, rows: pl.DataFrame, implied: int = 0) -> None:
         """With `sex`, `birth` or `age` where known. The last `implied` are only cited by other tables."""
         rows = with_defaults(rows, drop=REASON_TYPE, sex=pl.String)
-        rows = rows.with_columns(meanings_of("sex", rows["sex"]).cast(pl.String))
-        rows = rows.with_columns(because(pl.col("patient_id").is_null(), Reason.NO_PATIENT))
+        sexes = meanings_of("sex", rows["sex"]).cast(pl.String)
+        rows = rows.with_columns(sexes, because(pl.col("patient_id").is_null(), Reason.NO_PATIENT))
         rows = rows.with_columns(because(~pl.col("patient_id").is_first_distinct(), Reason.REPEATED))
         if table:
             self.ledger.receive(table, len(rows) - implied)
@@ -89,7 +94,7 @@ class Builder:
         rows = self.timeline.place(rows, lead=self._lead(timedelta(0)), open_visits=not self.stays_only)
         self.visits_opened += len(self.timeline.visits) - before if self._lists_visits else 0
         rows = self.ledger.sift(table, rows)
-        if source is Source.MEDICATION:
+        if source is Source.MEDICATION and self.options.labs:
             self._note_order_times(rows)
         if "until" in rows and rows["until"].null_count() < len(rows):
             self.ongoing.append(rows.select("visit", "entry", "until").drop_nulls())
@@ -137,8 +142,19 @@ class Builder:
             return
         rows = self._understood(self._sifted(table, self._received(table, rows)), None, spelled, read)
         rows = self._sifted(table, self.timeline.with_patient(rows))
-        self.lists[key].append(rows.select("patient", "entry"))
+        self.lists[key].append(rows[["patient", "entry"]])
         self._count_by_patient(table, rows)
+
+    def know_list(self, key: PatientList, patient_ids: Collection[str | None]) -> None:
+        """For these patients, a list with no entry means none."""
+        if patient_ids:
+            patients = self.timeline.patients.filter(pl.col("patient_id").is_in(list(patient_ids)))
+            self.lists[key].append(patients.select("patient", entry=pl.lit(_NO_ENTRY, pl.UInt32)))
+
+    def patients_with(self, key: PatientList) -> set[str | None]:
+        """The ids of those for whom this list is known so far."""
+        ids = self.timeline.patients["patient_id"]
+        return {one for rows in self.lists[key] for one in ids.gather(rows["patient"])}
 
     def count_by_patient(self, table: str, rows: pl.DataFrame) -> None:
         """Enter rows whose content came in with the patients or the visits."""
@@ -174,14 +190,12 @@ class Builder:
                 number = self._entry_numbers[key] = len(self.entries)
                 self.entries.append((source, read(*values)))
             numbers.append(number)
-        places = hashes.replace_strict(
-            hashes[firsts], pl.int_range(len(firsts), eager=True), return_dtype=pl.UInt32
-        )
-        refusals = pl.Series([self.entries[number][1].drop for number in numbers], dtype=REASON_TYPE)
-        return rows.drop(spelled).with_columns(
-            pl.col("drop").fill_null(refusals.gather(places)),
-            entry=pl.Series(numbers, dtype=pl.UInt32).gather(places),
-        )
+        entries = hashes.replace_strict(hashes[firsts], pl.Series(numbers, dtype=pl.UInt32))
+        rows = rows[[name for name in rows.columns if name not in spelled]].with_columns(entry=entries)
+        if refusals := {number: why.value for number in numbers if (why := self.entries[number][1].drop)}:
+            refused = entries.replace_strict(refusals, default=None, return_dtype=REASON_TYPE)
+            rows = rows.with_columns(pl.col("drop").fill_null(refused))
+        return rows
 
     def _note_orders(self, rows: pl.DataFrame) -> None:
         self.orders.update(dict(rows["entry"].filter(rows["drop"].is_null()).value_counts().iter_rows()))
@@ -208,7 +222,7 @@ class Builder:
         return self._lab_rules
 
     def _keep(self, table: str, rows: pl.DataFrame) -> None:
-        self.facts.append((table, counted_pairs(rows.lazy(), "visit", "entry").collect()))
+        self.facts.append((table, counted_pairs(rows, "visit", "entry")))
 
     def _count_by_patient(self, table: str | None, rows: pl.DataFrame) -> None:
         if table:

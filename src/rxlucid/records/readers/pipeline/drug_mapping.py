@@ -8,6 +8,7 @@ from rxlucid.core.routes import Route, find_route, route_table
 from rxlucid.drugs import store
 from rxlucid.drugs.atc import at_level
 from rxlucid.drugs.names import Drug, DrugKind, resolve
+from rxlucid.drugs.order_text import read_order
 from rxlucid.records.readers.pipeline.ledger import Reason
 from rxlucid.records.readers.pipeline.meanings import LONGEST_TEXT, NOTHING, Meaning, display_name, tidy
 from rxlucid.records.readers.pipeline.options import Level
@@ -49,13 +50,13 @@ class DrugMapper:
         usable = (code for code in codes if self.knows_codes or code.startswith("atc:"))
         drug = _best(by_name, [resolve(code, route) for code in usable])
         if drug and drug.kind is DrugKind.NOT_A_DRUG:
-            if drug.acts_as and self.keeps_fluids:
-                return Meaning(tuple((piece, None) for piece in _pieces(drug.input.lower())))
+            if fluids := self._fluids(drug):
+                return Meaning(tuple((name, None) for name in fluids))
             return self._of_parts(entry) if _is_named_for_a_part(entry) else _CARRIER
         if drug and (
             found := _classes(drug, self.level) if self.level != "ingredient" else _ingredients(drug)
         ):
-            return Meaning(tuple((code, None) for code in found))
+            return Meaning(tuple((code, None) for code in (*found, *self._fluids(drug))))
         if entry.parts:
             return self._of_parts(entry)
         if drug and drug.ingredients:  # It has no class, and its name still serves the safety check.
@@ -70,8 +71,17 @@ class DrugMapper:
         name = display_name(names[0]) if names else None
         return Meaning(tuple((piece, name) for piece in _pieces(kept)), mapped=False)
 
+    def _fluids(self, drug: Drug) -> list[str]:
+        """Those that interact, alone or as in `ceftriaxone in Ringer's`."""
+        named = read_order(drug.input).non_drugs if drug.acts_as and self.keeps_fluids else []
+        return [one.term.spelling.lower() for one in named if one.term.acts_as]
+
     def _of_parts(self, entry: DrugEntry) -> Meaning:
         return merged([self(part._replace(route=entry.route)) for part in entry.parts])
+
+
+def as_words(text: str) -> Meaning:
+    return Meaning(tuple((piece, text[:LONGEST_TEXT]) for piece in _pieces(text.lower())), mapped=False)
 
 
 def _is_named_for_a_part(entry: DrugEntry) -> bool:

@@ -50,7 +50,7 @@ def finish(builder: Builder, format_name: str) -> Imported:
     if visit_counts.max(initial=0) > MAX_VISITS:
         raise InputError(f"a patient has over {MAX_VISITS:,} visits", fix="Join them with --visit-by month.")
 
-    pairs = facts.filter(pl.col("drop").is_null()).select("visit", "entry")
+    pairs = facts.filter(pl.col("drop").is_null())[["visit", "entry"]]
     del facts
     pairs = pl.concat([pairs, *(_carried_forward(builder, rows) for rows in builder.ongoing)])
     cohort = _cohort(builder, pairs, codes, keep_patient, keep_visit)
@@ -145,16 +145,14 @@ def _cohort(
     place = pl.when(pl.col("start").null_count().over("patient") == 0).then("start")
     visits = visits.sort("patient", place, pl.when(place.is_not_null()).then("end"), "visit")
 
-    vocabulary = codes.drop_nulls("source").select("source", "code").unique().sort("source", "code")
-    words = codes.join(vocabulary.with_row_index("word"), ["source", "code"]).select("entry", "word")
+    sourced = codes.drop_nulls("source")
+    vocabulary = sourced[["source", "code"]].unique().sort("source", "code")
+    words = sourced.join(vocabulary.with_row_index("word"), ["source", "code"])
     pairs = pairs.with_columns(_renumbered(pairs["visit"], visits["visit"], len(keep_visit)))
-    worded = pairs.lazy().drop_nulls().join(words.lazy(), "entry")
-    pairs = counted_pairs(worded, "visit", "word").drop("rows").collect()
+    pairs = counted_pairs(pairs.drop_nulls().join(words[["entry", "word"]], "entry"), "visit", "word")
     events = vocabulary.cast({"code": pl.Categorical})[pairs["word"]].with_columns(pairs["visit"])
-    used = vocabulary[pairs["word"].unique()]
-    names = (
-        codes.join(used, ["source", "code"], "semi").drop_nulls("name").group_by("code").agg(pl.min("name"))
-    )
+    used = words.filter(pl.col("word").is_in(pairs["word"].unique().implode()), pl.col("name").is_not_null())
+    names = used.group_by("code").agg(pl.min("name"))
     return Cohort.assemble(patients, visits, events, dict(names.sort("code").iter_rows()))
 
 
@@ -169,7 +167,7 @@ def _with_list(
 ) -> pl.DataFrame:
     if not builder.lists[key]:
         return patients  # `Cohort.assemble` fills the column with null.
-    rows = pl.concat(builder.lists[key]).unique().join(codes, "entry", "left")
+    rows = pl.concat(builder.lists[key]).unique().join(codes[["entry", "code"]], "entry", "left")
     lists = rows.group_by("patient").agg(pl.col("code").drop_nulls().unique().sort().alias(key))
     return patients.join(lists, "patient", "left", maintain_order="left")
 

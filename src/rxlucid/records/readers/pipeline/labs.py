@@ -5,6 +5,7 @@ from functools import cache
 
 import polars as pl
 
+from rxlucid.core.frames import TextTable
 from rxlucid.core.knowledge import listed, read_rows
 from rxlucid.core.tables import column_key
 from rxlucid.records.readers.pipeline.meanings import lab_test
@@ -13,6 +14,8 @@ from rxlucid.records.readers.pipeline.timeline import with_defaults
 
 RESULT_TYPE = pl.Enum(list(spellings("lab flag")))
 ADULT_AGE = 18
+MEASURES = ("value", "low", "high")
+_TEST = ["system", "code", "name", "unit"]
 _NUMBER = r"(-?(?:\d+(?:[.,]\d+)*|\.\d+))"
 
 
@@ -48,16 +51,22 @@ def judged(rows: pl.DataFrame) -> pl.DataFrame:
     rows = with_defaults(rows, comparator=pl.String)
     rows = rows.with_columns(meanings_of("comparator", rows["comparator"]))
     rows = rows.with_columns(result=pl.when(flag != "abnormal").then(flag).otherwise(_measured()))
-    keys = ["system", "code", "name", "unit"]
-    tests = rows.filter(pl.col("result").is_null()).select(keys).unique()
+    tests = rows.filter(pl.col("result").is_null()).select(_TEST).unique()
     limits = pl.DataFrame([_usual_range(*test) for test in tests.rows()], _LIMITS, orient="row")
     # A bound that the source's own range leaves open is not for the usual range to settle.
     rows = rows.with_columns(value=pl.when(against_range().is_null()).then("value"))
-    rows = rows.drop("low", "high").join(tests.hstack(limits), keys, "left", nulls_equal=True)
+    rows = rows.drop("low", "high").join(
+        tests.hstack(limits), _TEST, "left", nulls_equal=True, maintain_order="left"
+    )
     return rows.with_columns(
         pl.col("result").fill_null(_measured()),
         adults_only=pl.col("result").is_null() & _measured().is_not_null(),
     )
+
+
+def judged_from_text(table: TextTable, rows: pl.DataFrame) -> pl.DataFrame:
+    """A test's values and limits in one unit are written alike, so they tell what the comma of 1,200 is."""
+    return judged(table.numbers(rows, MEASURES, _TEST, lambda read: judged(read).select("result")))
 
 
 def range_limits(text: pl.Expr) -> tuple[pl.Expr, pl.Expr]:

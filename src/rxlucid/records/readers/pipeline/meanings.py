@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 from typing import NamedTuple
 
 from rxlucid.records.codes import Source, parse_code
@@ -40,6 +41,7 @@ def display_name(text: str | None, longest: int | None = LONGEST_TEXT) -> str | 
     return _SNOMED_TAG.sub("", name) if (name := tidy(text, longest)) else None
 
 
+@lru_cache(maxsize=1024)
 def system_named(label: str | None) -> str | None:
     """The project's tag for a FHIR system, an OMOP vocabulary or a column's hint, if it has one."""
     plain = (label or "").strip().lower()

@@ -1,7 +1,7 @@
 """The words that exports use for sexes, statuses, lab flags, tables and columns."""
 
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import polars as pl
@@ -29,6 +29,7 @@ def _meanings(topic: str) -> dict[str, str]:
     return {_key(spelling): meaning for meaning, words in spellings(topic).items() for spelling in words}
 
 
+@lru_cache(maxsize=2**14)
 def meaning_of(topic: str, text: str | None) -> str | None:
     """What a word means, whatever its case, spaces and punctuation."""
     return _meanings(topic).get(_key(text)) if text else None

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import polars as pl
 
-from rxlucid.core.frames import runs
+from rxlucid.core.frames import first_of_runs
 from rxlucid.records.readers.patients import MAX_AGE
 from rxlucid.records.readers.pipeline.ledger import NO_REASON, Reason, because
 from rxlucid.records.readers.pipeline.options import Period
@@ -64,7 +64,9 @@ class Timeline:
                 parents = wholes.select("patient_id", "visit", part_of="visit_id")
                 parts.append(rows.filter(~is_whole).join(parents, ["patient_id", "part_of"], "left"))
             rows = pl.concat([wholes, *parts], how="diagonal")
-        fresh = rows.select(*_IDS, "visit").drop_nulls().join(self._numbers, _IDS, "anti")
+        fresh = rows[[*_IDS, "visit"]].drop_nulls()
+        if len(fresh) and len(self._numbers):
+            fresh = fresh.join(self._numbers, _IDS, "anti")
         self._numbers = pl.concat([self._numbers, fresh])
         return rows
 
@@ -78,7 +80,7 @@ class Timeline:
             return rows
         loose = rows.filter(pl.col("visit").is_null())
         keys = [key for key in ("patient_id", "time", "age") if key in rows]
-        firsts, run = runs(loose.select(keys), *keys)
+        firsts, run = first_of_runs(loose[keys], *keys)
         firsts = self._by_time(self.with_patient(firsts.with_columns(drop=NO_REASON)), lead)
         if open_visits and self._open_visits(firsts.filter(pl.col("visit").is_null())):
             firsts = self._by_time(firsts, lead)
@@ -101,7 +103,7 @@ class Timeline:
 
     def _append(self, visits: pl.DataFrame) -> None:
         visits = visits.with_columns(pl.col("date").fill_null(pl.col("start")))
-        self.visits = pl.concat([self.visits, visits.select(_VISITS.names()).cast(_VISITS)], rechunk=True)
+        self.visits = pl.concat([self.visits, visits[_VISITS.names()].cast(_VISITS)], rechunk=True)
         self._by_start = None
 
     def _open_visits(self, rows: pl.DataFrame) -> int:
@@ -147,6 +149,6 @@ def _moment(time: pl.Expr) -> pl.Expr:
 
 def _looked_up(rows: pl.DataFrame, table: pl.DataFrame, keys: list[str], column: str) -> pl.Series:
     """For each row, the column of a table that has each key once."""
-    firsts, run = runs(rows[keys], *keys) if len(rows) > _FEW_ROWS else (rows[keys], None)
+    firsts, run = first_of_runs(rows[keys], *keys) if len(rows) > _FEW_ROWS else (rows[keys], None)
     found = firsts.join(table[[*keys, column]], keys, "left", maintain_order="left")[column]
     return found if run is None else found.gather(run)

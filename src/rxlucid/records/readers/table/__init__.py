@@ -49,6 +49,11 @@ def _files(source: PathLike) -> list[Path]:
 def _tables(path: Path, expect: list[str], builder: Builder) -> list[TextTable]:
     """Without a hidden sheet of allergies or active drugs, the rest would pass for the whole list."""
     tables = open_tables(path, expect)
+    if file_kind(path) in (".xls", ".ods"):
+        builder.ledger.notes.append(
+            f"{path.name}: numbers were read without their format, so a code shown as 0389 may be 389. "
+            "If it has such codes, save it as .xlsx or CSV."
+        )
     for name in tables[0].hidden_sheets:
         if subject_of(f"{path.name} [{name}]") in ("allergy", "active"):
             fix = "Unhide it to have it read, or delete it."

@@ -5,6 +5,7 @@ import re
 from rxlucid.drugs.names import DrugKind, resolve
 from rxlucid.records.codes import Source, parse_code
 from rxlucid.records.readers.pipeline.terms import meaning_of
+from rxlucid.records.readers.table.changes import tells_of_a_change, with_changes_marked
 
 # Neither inside brackets, nor between digits as in 1,000 mg.
 _OUTSIDE_BRACKETS = r"(?![^()]*\))"
@@ -24,20 +25,21 @@ def split_cell(text: str, kind: str, *, is_plural: bool, commas: bool, split_on:
     """The entries of a cell. A comma divides codes and drugs, but words only under a plural heading."""
     if written := _WRITTEN_LIST.fullmatch(text):  # As Python, JSON or PostgreSQL write a list.
         quoted = ["".join(found) for found in _QUOTED.findall(written[1])]
-        return _filled(
-            quoted if quoted and not _QUOTED.sub("", written[1]).strip(", \n") else written[1].split(",")
-        )
-    if split_on:
-        return _filled(text.split(split_on))
-    pieces = _filled(_SEPARATOR.split(text))
-    if not commas:
-        return pieces
-    if kind in ("diagnosis", "procedure"):
-        is_plural = is_plural and len(pieces) == 1
-        return [code for piece in pieces for code in _split_codes(piece, Source(kind), is_plural)]
-    if kind == "lab":
-        return [part for piece in pieces for part in (_filled(_COMMA.split(piece)) if is_plural else [piece])]
-    return [drug for piece in pieces for drug in _split_drugs(piece)]
+        is_all_quoted = quoted and not _QUOTED.sub("", written[1]).strip(", \n")
+        pieces = _filled(quoted if is_all_quoted else written[1].split(","))
+    else:
+        pieces = _filled(text.split(split_on) if split_on else _SEPARATOR.split(text))
+    if written or split_on or not commas:
+        parts = [[piece] for piece in pieces]
+    elif kind in ("diagnosis", "procedure"):
+        parts = [_split_codes(piece, Source(kind), is_plural and len(pieces) == 1) for piece in pieces]
+    elif kind == "lab":
+        parts = [_filled(_COMMA.split(piece)) if is_plural else [piece] for piece in pieces]
+    else:
+        parts = [_split_drugs(piece) for piece in pieces]
+    if kind == "drug" and tells_of_a_change(text):
+        return with_changes_marked(parts)
+    return [part for some in parts for part in some]
 
 
 def _filled(parts: list[str]) -> list[str]:

@@ -9,14 +9,22 @@ import polars as pl
 
 from rxlucid.records.codes import Source, parse_code, usual_icd_version
 from rxlucid.records.readers.pipeline.builder import Builder
-from rxlucid.records.readers.pipeline.drug_mapping import NDC, DrugEntry, DrugMapper, drug_code, map_allergy
-from rxlucid.records.readers.pipeline.labs import RESULT_TYPE, judged, range_limits
+from rxlucid.records.readers.pipeline.drug_mapping import (
+    NDC,
+    DrugEntry,
+    DrugMapper,
+    as_words,
+    drug_code,
+    map_allergy,
+)
+from rxlucid.records.readers.pipeline.labs import RESULT_TYPE, judged_from_text, range_limits
 from rxlucid.records.readers.pipeline.ledger import Reason, because
 from rxlucid.records.readers.pipeline.meanings import Meaning, clinical_code, lab_code, system_named, tidy
 from rxlucid.records.readers.pipeline.options import Options
 from rxlucid.records.readers.pipeline.terms import meaning_of, meanings_of, missing_markers
 from rxlucid.records.readers.pipeline.timeline import with_defaults
 from rxlucid.records.readers.table.cells import code_and_name, lab_and_flag, split_cell
+from rxlucid.records.readers.table.changes import PERHAPS_STOPPED, STOPPED
 from rxlucid.records.readers.table.layout import FACT_KINDS, LAB_ROLES, MIXED, Slot
 from rxlucid.records.readers.table.loading import Sheet
 
@@ -42,13 +50,16 @@ class Facts(NamedTuple):
 def add_facts(sheets: list[Sheet], builder: Builder) -> None:
     found = [facts for sheet in sheets for facts in _facts(sheet, builder)]
     by_kind = {kind: [facts for facts in found if facts.kind == kind] for kind in FACT_KINDS}
+    builder.expect_labs(bool(by_kind["lab"]))
     spelled = {code for facts in by_kind["diagnosis"] for code in facts.rows["code"].drop_nulls().unique()}
     usual_icd = usual_icd_version(spelled)
     for source in (Source.DIAGNOSIS, Source.PROCEDURE):
         read = partial(_code, source, usual_icd)
         for facts in by_kind[source.value]:
             builder.add_facts(facts.label, source, facts.rows.select(*_CARRIED[:6], *_CODING), _CODING, read)
-    read, read_active = partial(_drug, builder.map_order), partial(_active_drug, builder.map_active)
+    # A table may hold today's orders, where Ringer's beside ceftriaxone must reach the safety check.
+    map_order = builder.map_active if builder.options.level == "ingredient" else builder.map_order
+    read, read_active = partial(_drug, map_order), partial(_active_drug, builder.map_active)
     for facts in by_kind["drug"]:
         builder.add_facts(
             facts.label, Source.MEDICATION, facts.rows.select(*_CARRIED[:6], *_DRUG), _DRUG, read
@@ -197,6 +208,11 @@ def _says_none(entry: DrugEntry) -> bool:
 
 def _drug(map_drug: DrugMapper, *spelled: str | None) -> Meaning:
     entry = _entry(*spelled)
+    for name in filter(None, entry.names):
+        if name.endswith(STOPPED):
+            return Meaning(drop=Reason.ENDING)
+        if name.endswith(PERHAPS_STOPPED):  # Its words are listed for the user, and screened.
+            return as_words(name)
     return Meaning(drop=Reason.NO_CODE) if _says_none(entry) else map_drug(entry)
 
 
@@ -232,11 +248,4 @@ def _judged(facts: Facts) -> pl.DataFrame:
         value=pl.coalesce(written["number"], "value"),
         unit=pl.coalesce("unit", written["unit"]),
     )
-    # A value and its limits are written alike, so all three tell whether a comma is a decimal point.
-    keys = ("value", "low", "high")
-    numbers = table.numbers(pl.concat(rows[key] for key in keys))
-    return judged(
-        rows.with_columns(
-            numbers.slice(place * len(rows), len(rows)).alias(key) for place, key in enumerate(keys)
-        )
-    )
+    return judged_from_text(table, rows)

@@ -5,7 +5,7 @@ from datetime import datetime
 
 import polars as pl
 
-from rxlucid.core.frames import TextTable, distinct_values, runs
+from rxlucid.core.frames import TextTable, distinct_values, first_of_runs
 from rxlucid.records.readers.patients import MAX_AGE
 from rxlucid.records.readers.pipeline.ledger import REASON_TYPE, Reason
 from rxlucid.records.readers.pipeline.options import Options, Period
@@ -65,6 +65,7 @@ class Sheet:
 
 def load(layout: Layout, options: Options) -> Sheet:
     table = layout.table
+    _refuse_padded_codes(layout)
     rows = table.read(layout.wanted())
     markers = [*missing_markers(), *options.missing]
     tests = {
@@ -88,10 +89,21 @@ def load(layout: Layout, options: Options) -> Sheet:
         )
     rows = _filled_down(layout, rows, options.fill_down)
     rows = rows.with_columns(table.ids(rows, key) for key in ("patient", "visit"))
-    firsts, run = runs(rows.select("line", *_WHEN), *_WHEN)
+    firsts, run = first_of_runs(rows.select("line", *_WHEN), *_WHEN)
     times, precision = _times_and_ages(layout, firsts, options)
     rows = rows.drop(_WHEN).hstack(times[run]).rename({"patient": "patient_id", "visit": "visit_id"})
     return Sheet(layout, rows, precision)
+
+
+def _refuse_padded_codes(layout: Layout) -> None:
+    """Under the format 0.00, 250.1 and 250.10 look alike; under 0000, so do sepsis (0389) and deafness."""
+    for place in (place for slot in layout.slots for place in slot.codes + slot.names):
+        if shown := layout.table.padded.get(place):
+            cause = (
+                f"{layout.columns[place]!r} holds codes as numbers, whose format adds zeros ({shown[:60]})"
+            )
+            fix = "If they are right as shown, save the sheet as CSV UTF-8; else enter them as text."
+            raise layout.table.error(cause, fix=fix)
 
 
 def _times_and_ages(layout: Layout, rows: pl.DataFrame, options: Options) -> tuple[pl.DataFrame, Period]:
@@ -115,7 +127,7 @@ def _is_dressing(layout: Layout, rows: pl.DataFrame) -> pl.Series:
     first, others = pl.col(key), [name for name in wanted if name != key]
     is_rule = first.str.contains(r"^[-=_]{2,}$")
     is_total = first.str.to_lowercase().str.strip_chars(" :").is_in(spellings("totals row")["total"])
-    firsts, run = runs(rows.select(key), key)
+    firsts, run = first_of_runs(rows.select(key), key)
     is_no_id = firsts.select(is_rule | is_total | (first == layout.columns[wanted[key]])).to_series()
     is_alone = pl.all_horizontal(pl.col(others).is_null()) if others else pl.lit(False)
     is_footer = rows.tail(_FOOTER_ROWS).select(is_alone & first.str.contains(r"\S+ \S+ \S")).to_series()

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from rxlucid.core.frames import distinct_values, runs
+from rxlucid.core.frames import distinct_values, first_of_runs
 from rxlucid.records.readers.pipeline.builder import Builder
 from rxlucid.records.readers.pipeline.terms import meanings_of
 from rxlucid.records.readers.table.layout import TIME_ROLES
@@ -26,7 +26,7 @@ def add_people(sheets: list[Sheet], builder: Builder) -> None:
         )
         for sheet in sheets
     ]
-    people = pl.concat(runs(rows, *rows.columns)[0] for rows in about).drop_nulls("patient_id")
+    people = pl.concat(first_of_runs(rows, *rows.columns)[0] for rows in about).drop_nulls("patient_id")
     sexes = people["sex"].drop_nulls().unique().sort()
     odd = sexes.filter(meanings_of("sex", sexes).is_null())
     if len(odd):

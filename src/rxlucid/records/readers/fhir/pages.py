@@ -1,0 +1,68 @@
+"""Whether the pages of a search are all there."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from rxlucid.records.readers.fhir.elements import Json, listed
+from rxlucid.records.readers.fhir.records import Reference
+
+_PARTIAL = ("incomplete", "suppressed", "throttled", "timeout", "too-costly")  # Codes of an OperationOutcome.
+
+Listed = tuple[str, Reference | None]  # A type of resource, and the patient that it is about.
+
+
+class Page(NamedTuple):
+    links: dict[str, str]  # By relation.
+    total: int
+    matches: int
+    has_failed: bool
+    holds: frozenset[Listed]
+
+
+def is_match(entry: Json) -> bool:
+    return bool((entry.get("search") or {}).get("mode", "match") == "match")
+
+
+def count_matches(entries: Iterable[Json]) -> int:
+    """Those that a search's `total` counts. Some servers do not say that a Medication was only included."""
+    kinds = Counter(entry["resource"].get("resourceType") for entry in entries if is_match(entry))
+    is_whole_record = "Patient" in kinds  # Which counts its Medications too.
+    return kinds.total() - kinds["OperationOutcome"] - (0 if is_whole_record else kinds["Medication"])
+
+
+def reports_failure(resource: Json) -> bool:
+    return resource.get("resourceType") == "OperationOutcome" and any(
+        issue.get("severity") in ("error", "fatal") or issue.get("code") in _PARTIAL
+        for issue in listed(resource.get("issue"))
+    )
+
+
+def page_of(bundle: Json, holds: list[Listed]) -> Page:
+    links = {link.get("relation"): str(link.get("url")) for link in listed(bundle.get("link"))}
+    entries = [entry for entry in listed(bundle.get("entry")) if isinstance(entry.get("resource"), dict)]
+    total = bundle.get("total")
+    return Page(
+        links,
+        total if isinstance(total, int) else 0,
+        count_matches(entries),
+        any(reports_failure(entry["resource"]) for entry in entries),
+        frozenset(holds),
+    )
+
+
+def cut_short(pages: list[Page]) -> Iterator[list[Page]]:
+    """The pages of each search that lacks one, or has fewer matches than its total."""
+    by_address = {page.links["self"]: page for page in pages if "self" in page.links}
+    led_to = {page.links["next"] for page in pages if "next" in page.links}
+    for first in (page for page in pages if page.links.get("self") not in led_to):
+        search = [first]
+        while len(search) <= len(pages) and (onward := by_address.get(search[-1].links.get("next", ""))):
+            search.append(onward)
+        if (
+            "next" in search[-1].links
+            or not first.links.keys().isdisjoint(("prev", "previous"))
+            or max(page.total for page in search) > sum(page.matches for page in search)
+            or any(page.has_failed for page in search)
+        ):
+            yield search
