@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 from rxlucid.core.knowledge import listed, read_rows
 from rxlucid.drugs import catalog, names
 from rxlucid.drugs.alerts import NotADrugAllergy, Unchecked, with_near
+from rxlucid.drugs.classes import members_named
 from rxlucid.drugs.drug import Drug, DrugKind
 from rxlucid.drugs.identify import LONGEST_TEXT
 from rxlucid.drugs.lexicon import Role, fold, name_key, terms
@@ -65,8 +66,7 @@ class _Reading:
     def take_class(self, name: str) -> None:
         label = drug_classes()[name].label
         # The class of that name in the drug table also holds members that no interaction rule needs.
-        members = names.resolve(label).members if _role(label) is Role.CLASS else ()
-        covers = frozenset([name, *members])
+        covers = frozenset([name, *members_named(label)])
         self.allergens.append(Allergen(label, True, covers, (*implied([name]), WHOLE_CLASS + name)))
 
 
@@ -127,7 +127,7 @@ def _guess_misspelt(words: Words, reading: _Reading) -> None:
 
 def _read_clause(words: Words, reading: _Reading, goes_on_tolerated: bool) -> bool:
     """Read one clause, and say whether it ends among drugs that the patient tolerates."""
-    if not goes_on_tolerated and _role(" ".join(words)) is Role.DRUG:
+    if not goes_on_tolerated and _is_one_name(words):
         _read_names(words, reading)  # Every word of "fish oil" or "hepatitis B vaccine" counts.
         return False
     scanned = [(phrase, *(meaning or ("", ""))) for phrase, meaning in _scan(words, _phrases())]
@@ -188,7 +188,7 @@ def _read_names(words: Words, reading: _Reading) -> None:
     if whole.complete and whole.kind is DrugKind.DRUG and not any(map(_is_aside, words)):
         reading.take(whole)
         # In an order, the class of "Keflex cephalosporins" is a remark. Here it is an allergen too.
-        for one in read_order(" ".join(words)).classes:
+        for one in read_order(" ".join(words)).classes if len(words) > 1 else ():
             if name := class_named(one.text):
                 reading.take_class(name)
         return
@@ -202,10 +202,13 @@ def _read_names(words: Words, reading: _Reading) -> None:
         reading.take(names.resolve(" ".join(rest)))
 
 
-def _role(name: str) -> Role | None:
-    """What the drug table knows by just this name."""
+def _is_one_name(words: Words) -> bool:
+    """Of a class or a drug. Most allergies are told without the lexicon, which takes long to load."""
+    name = " ".join(words)
+    if _stems(words) in _class_names() or name in catalog.ingredients():
+        return True
     term = terms().get(name_key(name))
-    return term.role if term else None
+    return term is not None and term.role is Role.DRUG
 
 
 def _is_aside(word: str) -> bool:

@@ -12,6 +12,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from datetime import date
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -82,7 +83,12 @@ class AddedTable(Mapping[str, Any]):
 
 def folder() -> Path:
     """Where added tables live. It is made by the first `save`."""
-    if chosen := os.environ.get(FOLDER_VARIABLE):
+    return _folder(os.environ.get(FOLDER_VARIABLE))
+
+
+@cache  # Working it out takes as long as screening a list, and is asked for with each.
+def _folder(chosen: str | None) -> Path:
+    if chosen:
         return Path(chosen).expanduser()
     import platformdirs
 
