@@ -13,7 +13,7 @@ def readings(texts: pl.Series, groups: pl.Series, *, semicolons: bool) -> tuple[
     `1,200` is read as the other numbers of its group are written. Where those do not tell, it is 1200 in a
     table with no sign of decimal commas, and 1.2 in a table with semicolons and only decimal commas.
     """
-    plain = texts.str.replace_all(r"^[<>≤≥=]+|[\s']", "").str.replace("−", "-")
+    plain = texts.str.normalize("NFKC").str.replace_all(r"^[<>≤≥=]+|[\s']", "").str.replace("−", "-")
     is_open = plain.str.contains(_EITHER_WAY)
     comma, point = (plain.str.contains(way) & ~is_open for way in (_COMMA_WAY, _POINT_WAY))
     by_point = plain.str.replace_all(",", "").cast(pl.Float64, strict=False)

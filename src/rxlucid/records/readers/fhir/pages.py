@@ -8,6 +8,8 @@ from rxlucid.records.readers.fhir.elements import Json, listed
 from rxlucid.records.readers.fhir.records import Reference
 
 _PARTIAL = ("incomplete", "suppressed", "throttled", "timeout", "too-costly")  # Codes of an OperationOutcome.
+_OF_DRUGS = ("MedicationRequest", "MedicationOrder", "MedicationStatement")
+_INCLUDED = ("Medication", "OperationOutcome", "Patient")
 
 Listed = tuple[str, Reference | None]  # A type of resource, and the patient that it is about.
 
@@ -24,11 +26,10 @@ def is_match(entry: Json) -> bool:
     return bool((entry.get("search") or {}).get("mode", "match") == "match")
 
 
-def count_matches(entries: Iterable[Json]) -> int:
+def count_matches(entries: Iterable[Json], *, of_medications: bool = False) -> int:
     """Those that a search's `total` counts. Some servers do not say that a Medication was only included."""
     kinds = Counter(entry["resource"].get("resourceType") for entry in entries if is_match(entry))
-    is_whole_record = "Patient" in kinds  # Which counts its Medications too.
-    return kinds.total() - kinds["OperationOutcome"] - (0 if is_whole_record else kinds["Medication"])
+    return kinds.total() - kinds["OperationOutcome"] - (0 if of_medications else kinds["Medication"])
 
 
 def reports_failure(resource: Json) -> bool:
@@ -41,11 +42,12 @@ def reports_failure(resource: Json) -> bool:
 def page_of(bundle: Json, holds: list[Listed]) -> Page:
     links = {link.get("relation"): str(link.get("url")) for link in listed(bundle.get("link"))}
     entries = [entry for entry in listed(bundle.get("entry")) if isinstance(entry.get("resource"), dict)]
-    total = bundle.get("total")
+    total, kinds = bundle.get("total"), {entry["resource"].get("resourceType") for entry in entries}
+    is_of_drugs_alone = not kinds.isdisjoint(_OF_DRUGS) and kinds <= {*_OF_DRUGS, *_INCLUDED}
     return Page(
         links,
         total if isinstance(total, int) else 0,
-        count_matches(entries),
+        count_matches(entries, of_medications=not is_of_drugs_alone),
         any(reports_failure(entry["resource"]) for entry in entries),
         frozenset(holds),
     )
