@@ -23,7 +23,7 @@ function clear() {
 
 function change(changed) {
   list = { ...list, ...changed };
-  drawLists([]);
+  drawLists([], []);
   if (list.medications.length) {
     byId("check-alerts").ariaBusy = true;
     return request("v1/check", list);
@@ -33,7 +33,7 @@ function change(changed) {
   for (const id of ["grid", "check-alerts"]) fill(byId(id), h("p", { class: "muted" }, "Add drugs to check them."));
 }
 
-function drawLists(checked) {
+function drawLists(checked, unchecked) {
   const chips = list.medications.map((name, place) => {
     const { status = "covered", ingredients = [] } = checked[place] ?? {};
     const read = status === "covered" ? ingredients.join(" / ") : "not checked";
@@ -41,12 +41,13 @@ function drawLists(checked) {
     return chip(name, status === "covered" ? "" : "doubtful", remove, read !== name.toLowerCase() && h("small", {}, read));
   });
   fill(byId("check-drugs"), chips);
-  statedList(byId("check-allergies"), list.allergies, () => "allergy", ALLERGY_STATES, (allergies) => change({ allergies }));
+  const kindOf = (name) => (unchecked.some((one) => one.input === name) ? "doubtful" : "allergy");
+  statedList(byId("check-allergies"), list.allergies, kindOf, ALLERGY_STATES, (allergies) => change({ allergies }));
 }
 
 function draw(result) {
   clear();
-  drawLists(result.drugs);
+  drawLists(result.drugs, result.unchecked);
   const unchecked = [...result.unchecked, ...(result.allergies_given ? [] : [{ input: "allergies", why: "not given" }])];
   const boxes = new Map(result.alerts.map((alert) => [alert, alertBox(alert)]));
   fill(byId("check-alerts"), [...boxes.values()], caveats(result.alerts, unchecked, result.not_screened));
@@ -82,7 +83,7 @@ function grid({ drugs, alerts, allergies_given: allergiesGiven, unchecked }, box
     h(
       "tr",
       {},
-      h("th", { scope: "row" }, `${place + 1}. ${drug.input}`),
+      h("th", { scope: "row", title: drug.input }, h("span", {}, `${place + 1}. ${drug.input}`)),
       cell([drug], allergiesGiven && !hasUnreadAllergy),
       drugs.map((other) => (other === drug && !clashesWithin(drug) ? h("td", { class: "self" }) : cell([drug, other]))),
     ),
