@@ -70,6 +70,10 @@ class Frequency:
 
     @property
     def period_days(self) -> float:
+        return self._period_days
+
+    @cached_property
+    def _period_days(self) -> float:
         return round(self.period.max * DAYS_IN[self.unit], 10)
 
 

@@ -156,8 +156,8 @@ def _place(root: Node, spelling: str) -> Node:
     return node
 
 
-def longest_match(root: Node, words: list[str], start: int) -> tuple[Terms, int]:
-    """The terms of the longest phrase that begins at `start`, and where it ends."""
+def longest_match(root: Node, words: list[str], start: int) -> tuple[Terms, int, bool]:
+    """The terms of the longest phrase from `start`, its end, and whether more words could lengthen it."""
     node: Node | None = root
     terms: Terms = ()
     end = position = start
@@ -166,7 +166,7 @@ def longest_match(root: Node, words: list[str], start: int) -> tuple[Terms, int]
         position += 1
         if node and node.terms:
             terms, end = node.terms, position
-    return terms, end
+    return terms, end, bool(node and node.following)
 
 
 def _spelled_out(root: Node, meaning: str) -> list[Term]:
@@ -178,7 +178,7 @@ def _spelled_out(root: Node, meaning: str) -> list[Term]:
             terms.append(Term("NUMBER", Number(value, value, "word"), words[position]))
             position += 1
             continue
-        found, position = longest_match(root, words, position)
+        found, position, _ = longest_match(root, words, position)
         if not found:
             raise ValueError(f"shorthand.tsv: {words[position]!r} in {meaning!r} is in no other table")
         terms += found

@@ -1,46 +1,69 @@
 """From text to terms. Every word of the source goes into exactly one."""
 
 import re
-from functools import lru_cache
+from collections.abc import Iterable
+from functools import cache, lru_cache
+from itertools import count
 
 from rxlucid.directions.lexicon import Term, Terms, lexicon, longest_match
 from rxlucid.directions.numbers import figure_term, join_numbers
 from rxlucid.directions.words import Word, can_be_name, chunk_words, derived_kind
 
-_MOST_CHUNKS = 100_000
-_chunks: dict[str, dict[str, tuple[str, ...]]] = {"us": {}, "uk": {}}
+_MOST_CHUNKS = 100_000  # All is forgotten after so many new ones.
+_TITLES = (["dr"], ["dr", "."])  # They wait for a name.
+
+
+class _Waiting(dict[str, tuple[Terms, str, "_Waiting"]]):
+    """Words that can still begin a longer phrase.
+
+    Each next piece of text leads to the terms that it completes, their kinds, and the words that wait then.
+    """
+
+    def __init__(self, words: tuple[str, ...], locale: str) -> None:
+        self.words, self.locale = words, locale
+
+    def __missing__(self, chunk: str) -> tuple[Terms, str, "_Waiting"]:
+        if next(_chunks_read) % _MOST_CHUNKS == 0:
+            _waiting.cache_clear()
+        words = [*self.words, *(word.text for word in chunk_words(chunk, self.locale))]
+        terms, end = _settled_terms(words, self.locale, is_last=not chunk)
+        self[chunk] = found = terms, _codes(terms), _waiting(tuple(words[end:]), self.locale)
+        return found
+
+
+_waiting = cache(_Waiting)
+_chunks_read = count(1)
 
 
 def scan(text: str, locale: str) -> tuple[Terms, str]:
     """The terms of a direction, and their kinds as a string with one character a term."""
-    known = _chunks[locale]
-    words: list[str] = []
-    for chunk in text.split():
-        found = known.get(chunk)
-        if found is None:
-            if len(known) > _MOST_CHUNKS:
-                known.clear()
-            found = known[chunk] = tuple([word.text for word in chunk_words(chunk, locale)])
-        words += found
-
-    root = lexicon(locale)
-    first_words = root.following
     terms: list[Term] = []
-    end = 0
-    for place, following in enumerate([*words[1:], ""] if words else ()):
-        if place < end:
-            continue
-        node = first_words.get(words[place])
-        match = node.terms if node else ()
-        if node and following in node.following:
-            match, end = longest_match(root, words, place)
+    codes, waiting = "", _waiting((), locale)
+    for chunk in [*text.split(), ""]:  # The empty one ends the wait.
+        found, kinds, waiting = waiting[chunk]
+        terms += found
+        codes += kinds
+    joined = join_numbers(terms, codes)
+    return tuple(joined), codes if joined is terms else _codes(joined)
+
+
+def _codes(terms: Iterable[Term]) -> str:
+    return "".join([term.code for term in terms])
+
+
+def _settled_terms(words: list[str], locale: str, is_last: bool) -> tuple[Terms, int]:
+    """The terms that no later word can change, and how many words they take."""
+    terms: list[Term] = []
+    place = 0
+    while place < len(words):
+        match, end, is_open = longest_match(lexicon(locale), words, place)
+        if not is_last and (is_open or words[place : place + 3] in _TITLES):
+            break
         if not match and (match := _unlisted(words[place], locale))[0].kind == "UNKNOWN":
             match = _as_name(words, place, terms, locale) or match
         terms += match
-
-    codes = "".join([term.code for term in terms])
-    joined = join_numbers(terms, codes)
-    return tuple(joined), codes if joined is terms else "".join([term.code for term in joined])
+        place = max(end, place + 1)
+    return tuple(terms), place
 
 
 def _as_name(words: list[str], place: int, terms: list[Term], locale: str) -> Terms:

@@ -25,21 +25,21 @@ _WORD_FOR_WORD = frozenset({Role.HOW, Role.SITE, Role.MOMENT, Role.CONDITION, Ro
 
 
 def on_verb(draft: Draft, phrase: Phrase) -> None:
-    step, verb = draft.step, phrase.value
+    step, verb, is_timed = draft.step, phrase.value, draft.is_timed
     if draft.link is Role.OR:
         _other_use(draft, phrase)
         return
-    is_late = draft.is_timed and _is_another_act(draft, phrase)
-    is_whole = is_late or (draft.is_timed and (step.verb or step.route or step.reason))
+    is_late = is_timed and _is_another_act(draft, phrase)
+    is_whole = is_late or (is_timed and (step.verb or step.route or step.reason))
     if is_whole and _second_instruction(draft, phrase):
         return
-    if draft.link and draft.is_timed and verb.startswith("rinse") and _is_inhaled(step):
+    if draft.link and is_timed and verb.startswith("rinse") and _is_inhaled(step):
         draft.add_note(verb)  # It is the mouth that is rinsed, and not the dose.
         return
     joined = draft.link is Role.AND and draft.last is not None and draft.last.role is not Role.NOTE
-    if step.verb and verb != step.verb and joined and not draft.is_timed:
+    if step.verb and verb != step.verb and joined and not is_timed:
         step.how += (f"and {verb}",)
-    elif joined and draft.is_timed and (verb != step.verb or draft.peek() is None):
+    elif joined and is_timed and (verb != step.verb or draft.peek() is None):
         draft.reading.flag(Cause.AMBIGUOUS, "can be a second instruction", phrase)
     elif is_late and not _is_only_way(step, verb):
         _late_verb(draft, phrase)

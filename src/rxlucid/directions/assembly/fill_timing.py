@@ -202,6 +202,7 @@ def _is_bare_hour(last: Phrase, phrase: Phrase) -> bool:
 
 def on_duration(draft: Draft, phrase: Phrase) -> None:
     step, (duration, said), following = draft.step, phrase.value, draft.peek()
+    is_once_as_needed = step.as_needed and step.duration and step.duration == SINGLE_DOSE
     if said == "after":
         draft.after = phrase
     elif said == "once" and following and following.role is Role.MOMENT and following.value.slot:
@@ -211,9 +212,9 @@ def on_duration(draft: Draft, phrase: Phrase) -> None:
         draft.add_condition(f"from {duration.unit} {duration.first} onward")
     elif said == "single":
         draft.single = phrase
-    elif step.duration == SINGLE_DOSE and duration == Duration(0, 1, "dose") and step.as_needed:
+    elif is_once_as_needed and duration == Duration(0, 1, "dose"):
         pass  # "once as needed for up to 1 dose"
-    elif step.duration == SINGLE_DOSE and (duration.min, duration.unit) == (0, "dose") and step.as_needed:
+    elif is_once_as_needed and (duration.min, duration.unit) == (0, "dose"):
         step.duration, step.how = duration, (*step.how, "once")  # Once each time, for up to 9 times.
     elif step.duration and step.duration != duration and days_in(step.duration) == days_in(duration) != 0:
         if step.duration.min and not duration.min:  # "x7 days, max 7 days" is no leave to stop sooner.
@@ -221,7 +222,7 @@ def on_duration(draft: Draft, phrase: Phrase) -> None:
         elif step.duration.min == step.duration.max and not step.duration.first:
             step.duration = duration  # "x7 days (1 week)"
     else:
-        if has(phrase.terms, "total") and draft.joint is not None:
+        if draft.joint is not None and has(phrase.terms, "total"):
             draft.reading.flag(Cause.AMBIGUOUS, "can be the length of this step, or of all", phrase)
         if following and _describes(phrase, following):
             draft.reading.flag(
@@ -259,9 +260,9 @@ def _leaves_room(step: Step, limit: Limit) -> bool:
 def _led_in_by(draft: Draft, need: Phrase) -> Phrase | None:
     """What "if needed" can open: "1 daily, if needed take with food", "1 daily, as needed at night"."""
     ahead = draft.phrases[draft.position : draft.position + 2]
-    has_comma = len(ahead) == 2 and ahead[0].role is Role.COMMA
-    if not ahead:
+    if not ahead or ahead[0].role is Role.REASON:
         return None
+    has_comma = len(ahead) == 2 and ahead[0].role is Role.COMMA
     following = ahead[has_comma]
     varies = following.role is Role.NOTE and following.value.varies
     if draft.link not in (Role.COMMA, Role.FULL_STOP):

@@ -75,17 +75,18 @@ def assemble(reading: Reading, drafts: list[Draft], medicine: Medicine | None) -
     whole = [phrase for phrase in reading.phrases if phrase.role in _WHOLE_DIRECTION]
     if whole:
         _read_whole(reading, whole)
-    before = None
-    for draft in drafts:
-        _settle(draft, before, medicine)
-        before = before if draft.step.is_pause else draft
     if len(drafts) > 1:
+        before = None
+        for draft in drafts:
+            _settle(draft, before, medicine)
+            before = before if draft.step.is_pause else draft
         drafts = without_summary(drafts)
         put_in_order(drafts)
         dosage.steps = [draft.step for draft in (without_strays(drafts) if reading.flags else drafts)]
         if not reading.flags:
             keep_earlier_doses(drafts, dosage.steps)
     else:
+        _settle(drafts[0], None, medicine)
         _check_alone(drafts[0])
     if whole or dosage.limits:
         settle_limits(reading, drafts)
@@ -246,7 +247,7 @@ def _share_out(drafts: list[Draft]) -> None:
     drafts = [draft for draft in drafts if not draft.step.is_pause]
     steps = [draft.step for draft in drafts]
     routes = {step.route for step in steps} - {None}
-    units = {step.dose.unit for step in steps if step.dose} - {None}
+    units = dict.fromkeys(step.dose.unit for step in steps if step.dose and step.dose.unit)
     for before, draft in zip([None, *drafts], drafts, strict=False):
         step = draft.step
         if step.dose and step.dose.unit is None and units:

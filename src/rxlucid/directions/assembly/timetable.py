@@ -34,8 +34,8 @@ def _doses_on_a_dosing_day(draft: Draft) -> Range | None:
     """Check the count of named times against the frequency; returns the count on a day with doses."""
     step, frequency = draft.step, draft.step.frequency
     named = len(step.slots)
-    meals = len(step.when) > max(named, 1) or any(
-        moment.nature == "meals" for _, moment, _ in draft.moments if not named
+    meals = len(step.when) > (named or 1) or (
+        not named and any(moment.nature == "meals" for _, moment, _ in draft.moments)
     )
     if frequency is None or frequency.period_days > 1:
         if frequency and frequency.times and frequency.times.max > 1 and named > 1:
