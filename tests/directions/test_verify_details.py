@@ -23,12 +23,6 @@ def test_a_change_that_leaves_the_daily_figures_alone_is_still_a_difference(sour
     assert field in {difference.field for difference in verification.differences}
 
 
-@pytest.mark.parametrize(
-    ("source", "typed"),
-    [
-        ("2 puffs inh bid", "INHALE 2 PUFFS BY MOUTH TWICE DAILY"),
-        ("1 tab sl daily", "Dissolve 1 tablet under the tongue daily."),
-    ],
-)
-def test_words_that_the_route_implies_are_no_difference(source, typed):
-    assert rxlucid.simplify(source, typed=typed).verification.status == "same"
+def test_a_verb_that_the_route_implies_is_no_difference():
+    result = rxlucid.simplify("1 tab sl daily", typed="Dissolve 1 tablet under the tongue daily.")
+    assert result.verification.status == "same"

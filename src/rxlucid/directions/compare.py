@@ -100,7 +100,7 @@ def _fields(step: Step) -> Iterator[Field]:
     doses = length if length and length.unit == "dose" else None  # At 2 a day, 1 dose and 2 both last a day.
     yield "duration", (step.days, doses, length and length.first), duration_text(length) if length else None
     yield "route", step.route, step.route
-    site = (step.site or "").replace("both", "each").removeprefix("by mouth")  # All that is inhaled is.
+    site = (step.site or "").replace("both", "each")
     yield (
         "site",
         _plain([site.partition(" ")[2] if site.startswith(("to ", "on ", "in ")) else site]),

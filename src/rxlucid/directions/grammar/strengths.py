@@ -1,5 +1,7 @@
 """Rules for a direction that names its product, or the product's strength."""
 
+import re
+
 from rxlucid.core.units import convert
 from rxlucid.directions.dosage import Amount
 from rxlucid.directions.grammar.amounts import Dose, dose_meaning
@@ -37,8 +39,12 @@ def _patch_of_a_rate(terms: Terms) -> Meaning:
 
 
 define("PRODUCT", "^ DRUG{1,2} <LOOKS> (open DRUG ADJ? close)?")
-define("STRENGTH", "(NUMBER|SLASHED) UNIT ((slash|per) NUMBER? UNIT)?")
-define("THEN_TIMED", "(?= ROUTE (?!COUNT|FORM)|FREQUENCY|PERIODLY|qd|od|every|at|ONCE|NUMBER times|PRN)")
+define("STRENGTH", "(NUMBER (hyphen NUMBER)?|SLASHED) UNIT ((slash|per) NUMBER? UNIT)?")
+define(
+    "THEN_TIMED",
+    """(?= ROUTE (?!COUNT|FORM)|FREQUENCY|PERIODLY|qd|od|every|ONCE|NUMBER times|PRN
+    |at|(in|with|REL) the? (DAYPART|MEAL|MEALS))""",
+)
 
 
 @rule("<PRODUCT> (<STRENGTH> <LOOKS> (COUNT|FORM) | (COUNT|FORM)?) (?=<MARK>|<VERB>)")
@@ -46,7 +52,7 @@ define("THEN_TIMED", "(?= ROUTE (?!COUNT|FORM)|FREQUENCY|PERIODLY|qd|od|every|at
 @rule("<PRODUCT> (COUNT|FORM)? (?= NUMBER UNIT COUNT? <THEN_TIMED>)")
 def _product(terms: Terms) -> Meaning:
     """In "aspirin 75 mg, 2 tablets" the amount is a strength, and in "aspirin 75 mg daily" the dose."""
-    return Role.NOTE, Note(wording(terms).replace(" to ", "-"), closed=True)  # "5-325 mg" is no range.
+    return Role.NOTE, Note(re.sub(" (to|-) ", "-", wording(terms)), closed=True)  # "5-325 mg" is no range.
 
 
 @rule("<PRODUCT> NUMBER COUNT (?= <THEN_TIMED>|in|each|SIDE|SIDED)", doses=True)
