@@ -115,7 +115,7 @@ class Draft:
     def add_note(self, text: str) -> None:
         dosage = self.reading.dosage
         if self.joint is None and self.given.keys() <= {Role.NOTE, Role.COURTESY, Role.SUPPLY}:
-            dosage.preface += (text,) * (text not in dosage.preface)  # A restated step is filled twice.
+            dosage.preface = tuple(dict.fromkeys((*dosage.preface, text)))  # A restated step is filled twice.
         elif not self.given.keys().isdisjoint((Role.LIMIT, Role.SCALE, Role.ENDING)):
             dosage.afterword += (text,)
         elif text not in self.step.notes:
