@@ -49,6 +49,24 @@ def test_recommend_prints_what_python_returns(cli, trained):
     assert done.returncode == 1  # Allergies were not given.
 
 
+@pytest.mark.parametrize(
+    "words", [("recommend", "--html"), ("recommend", "-o"), ("evaluate", "--predictions")], ids=" ".join
+)
+def test_no_output_replaces_a_file_of_the_model(cli, trained, words):
+    model, cohort, _ = trained
+    done = cli(words[0], model, cohort, words[1], model / "model.safetensors")
+    assert done.returncode == 2 and "is also a file of the model" in done.stderr
+
+
+def test_alerts_that_are_left_out_are_not_passed_off_as_none(cli, trained, tmp_path):
+    record = lines([patient(["M54.50"], active_medications=["warfarin"], allergies=[])])
+    command = ("recommend", trained[0], "-", "--min-severity", "contraindicated")
+    left_out = "Alerts milder than contraindicated are left out."
+    assert f"No alerts. {left_out}" in cli(*command, stdin=record).stdout
+    cli(*command, "--html", tmp_path / "out.html", stdin=record)
+    assert left_out in (tmp_path / "out.html").read_text()
+
+
 def test_the_table_and_the_page_show_reasons_and_keep_users_text_as_text(cli, trained, tmp_path):
     record = lines([patient(["E11.9", "J02.0", HOSTILE], patient_id=HOSTILE, allergies=["PCN"])])
     table = cli("recommend", trained[0], "-", stdin=record).stdout

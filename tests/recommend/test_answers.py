@@ -5,6 +5,7 @@ import copy
 import numpy as np
 import pytest
 
+import rxlucid
 from tests.recommend import toy
 from tests.recommend.toy import answer, drugs_of, probabilities, toy_patients
 
@@ -103,6 +104,20 @@ def test_spelling_of_a_code_does_not_matter_and_unknown_ones_are_listed(recommen
 def test_lucid_falls_back_to_the_icd_category(lucid):
     (medication,) = answer(lucid, ["E11.65"]).medications
     assert (medication.code, medication.reasons[0].name) == ("metformin", "Type 2 diabetes mellitus")
+
+
+def test_a_code_never_falls_back_to_a_category_that_holds_its_opposite():
+    visits = [{"diagnoses": [code], "medications": ["potassium chloride"]} for code in ("E87.6", "E87.2")]
+    model = rxlucid.train([{"patient_id": n, "visits": visits} for n in range(30)], epochs=1)
+    high = answer(model, ["E87.5"])
+    assert (high.status, high.unknown_codes) == ("insufficient_data", ["E87.5"])
+    assert not answer(model, ["E87.6", "E87.21", "E87.8"]).unknown_codes
+
+
+def test_a_cohort_that_spells_its_drugs_in_several_ways_is_trained_with_a_warning():
+    visits = [{"diagnoses": ["I48.91"], "medications": [drug]} for drug in ("warfarin", "Coumadin")]
+    with pytest.warns(UserWarning, match="'Coumadin' and 'warfarin'"):
+        rxlucid.train([{"patient_id": n, "visits": visits} for n in range(30)], model="frequent")
 
 
 def test_lucid_takes_labs_age_and_sex(lucid):

@@ -120,9 +120,44 @@ def test_a_drug_from_before_the_last_list_raises_grave_alerts_while_it_is_recent
     ]
     assert rxlucid.check(["levothyroxine", "calcium carbonate"]).alerts
     result = answer(lucid, *visits, allergies=["statins"])
-    assert "clarithromycin" in drugs_of(result) and not result.unchecked
+    assert "clarithromycin" in drugs_of(result)
+    assert [one.input for one in result.unchecked] == ["unheard of"] * is_recent
     assert [set(one.drugs) for one in result.alerts] == [{"clarithromycin", "simvastatin"}] * is_recent
     assert not answer(lucid, *visits, active_medications=[]).alerts
+
+
+@pytest.mark.parametrize(
+    ("earlier", "is_screened"),
+    [("2024-04-15", True), ("2024-04-14T23:00", True), ("2024-04-14T08:00", False)],
+)
+def test_an_order_of_the_last_day_is_screened_although_the_active_list_lacks_it(lucid, earlier, is_screened):
+    visits = [
+        {"date": earlier, "medications": ["Zocor"]},
+        {"date": "2024-04-15T09:00", "diagnoses": ["J18.9"]},
+    ]
+    result = answer(lucid, *visits, active_medications=["metformin"])
+    assert (frozenset({"clarithromycin", "simvastatin"}) in alerts(result)) == is_screened
+
+
+@pytest.mark.parametrize("code", ["Z88.0", "z880", "icd10:Z88.0", "icd9:V14.0"])
+@pytest.mark.parametrize("allergies", [None, [], ["latex"]])
+def test_an_allergy_that_is_coded_as_a_diagnosis_withholds(lucid, code, allergies):
+    other = toy.patient(["J02.0"], patient_id="other", allergies=[])
+    coded = toy.patient([code], ["J02.0"], allergies=allergies)
+    before, result = lucid.recommend([other, coded])
+    assert "amoxicillin" in withheld(result) and not before.withheld
+    assert any(one.why == "not given" for one in result.unchecked) == (allergies is None)
+
+
+def test_a_coded_allergy_to_an_unnamed_drug_is_unchecked_and_a_cycling_accident_is_none(lucid):
+    assert [one.input for one in answer(lucid, ["J02.0", "Z88.1"], allergies=[]).unchecked] == ["Z88.1"]
+    assert not answer(lucid, ["J02.0", "icd10:V14.0"], allergies=[]).withheld
+
+
+def test_a_sulfa_allergy_withholds_both_halves_of_co_trimoxazole():
+    visit = {"diagnoses": ["N39.0"], "medications": ["sulfamethoxazole", "trimethoprim"]}
+    model = rxlucid.train([toy.patient(visit, patient_id=n) for n in range(30)], model="frequent")
+    assert set(withheld(answer(model, ["N39.0"], allergies=["sulfa"]))) == set(visit["medications"])
 
 
 def test_more_recent_drugs_than_can_be_screened_are_refused(lucid):

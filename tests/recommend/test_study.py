@@ -65,6 +65,14 @@ def test_the_report_is_self_contained_and_matches_its_files(study):
     assert pl.read_csv(folder / "accuracy.csv").to_dicts() == saved["tables"]["accuracy"]
 
 
+def test_a_folder_of_the_users_own_tables_is_refused(tmp_path):
+    (tmp_path / "cohort.csv").write_text("mine")
+    (tmp_path / "runs" / "tensorboard").mkdir(parents=True)
+    with pytest.raises(InputError, match=r"could write over, such as cohort\.csv"):
+        rxlucid.compare(toy_patients(60), tmp_path, models=["repeat"], seeds=1)
+    assert (tmp_path / "cohort.csv").read_text() == "mine"
+
+
 def test_a_stopped_study_goes_on_and_other_data_starts_anew(study, tmp_path):
     trained = []
 

@@ -26,6 +26,7 @@ from rxlucid.records.readers.patients import Patients
 from rxlucid.records.splits import SPLITS, Division, divide, require_apart
 
 EPOCHS = 30
+_REPORT_FILES = ("*.csv", "*.svg", "results.json", "report.html")
 Trial = tuple[str, int]  # A model's name, and a seed.
 
 
@@ -64,8 +65,7 @@ def compare(
         model_named(name)
     if seeds < 1:
         raise InputError(f"seeds is {seeds}", fix="Give 1 or more.")
-    if Path(output).exists() and not Path(output).is_dir():
-        raise InputError("is not a folder", file=output, fix="Choose a new name.")
+    _check_destination(Path(output))
     # The number of threads decides the order of sums, so a worker is told how many this process would use.
     shared = TrainingOptions(
         epochs=epochs,
@@ -84,6 +84,16 @@ def compare(
     tables = results.tables()
     summaries = results.summaries(tables)
     return Study(summaries, tables, write_study(Path(output), runner, results, tables, summaries))
+
+
+def _check_destination(folder: Path) -> None:
+    """The report's files have everyday names, such as cohort.csv, so only an earlier study's may be there."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError("is not a folder", file=folder, fix="Choose a new name.")
+    alike = (path for pattern in _REPORT_FILES for path in folder.glob(pattern))
+    if not any(folder.glob("runs/*-seed*")) and (other := next(alike, None)):
+        cause = f"holds files that the report could write over, such as {other.name}"
+        raise InputError(cause, file=folder, fix="Name a new folder.")
 
 
 @dataclass(frozen=True)

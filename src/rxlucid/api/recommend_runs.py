@@ -10,6 +10,7 @@ from rxlucid.api.patient_files import PATIENT_KINDS, parts_of, read_together
 from rxlucid.api.recommender import ReasonCount, Recommender, load
 from rxlucid.core.errors import InputError
 from rxlucid.core.files import PathLike, file_kind, is_stream, write_bytes
+from rxlucid.learning.model_folder import require_outside_model
 from rxlucid.recommend.answers import EVENTS_AT_ONCE
 from rxlucid.recommend.results import JsonLines, Recommendation
 from rxlucid.records.cohort import Cohort
@@ -28,6 +29,8 @@ def recommend_files(
 
     `scheduler` is the address of a Dask scheduler, or a Dask client.
     """
+    if not isinstance(model, Recommender):
+        require_outside_model(output, model)
     Answering.of(model, reasons, min_severity).write_json(files, output, scheduler)
 
 
@@ -92,5 +95,7 @@ class Answering:
         with workers_at(scheduler) as workers:
             cohort = read_together(paths, workers)
             answers = workers.chained(self._answers, cohort.parts(EVENTS_AT_ONCE))
-            write_recommendations(output, cohort, map(noted, answers), self.carried.model.model)
+            write_recommendations(
+                output, cohort, map(noted, answers), self.carried.model.model, self.min_severity
+            )
         return needs_attention

@@ -15,7 +15,7 @@ from rxlucid.core.files import PathLike, file_kind, require_other_file, write_by
 from rxlucid.core.memory import collector_paused
 from rxlucid.drugs import store
 from rxlucid.learning.loop import Progress
-from rxlucid.learning.model_folder import check_destination
+from rxlucid.learning.model_folder import check_destination, require_outside_model
 from rxlucid.learning.ranks import joined, own_share
 from rxlucid.learning.runtime import Acceleration
 from rxlucid.recommend.answers import Answerer
@@ -145,7 +145,10 @@ def evaluate(
     seed: int = 0,
 ) -> Evaluation:
     """Score a model. On the cohort that it was trained on, `split` defaults to the test patients."""
-    trained = (model if isinstance(model, Recommender) else load(model)).model
+    if not isinstance(model, Recommender):
+        require_outside_model(predictions, model)
+        model = load(model)
+    trained = model.model
     patients, split = _patients_in_split(trained, read_cohort(cohort), split)
     require_other_file(predictions, patients.origin)
     parts: list[pl.DataFrame] | None = None if predictions is None else []

@@ -58,7 +58,9 @@ def parse_dates(texts: pl.Series, order: DateOrder | None = None) -> pl.Series:
     days = _days(parts["day"], order, texts, distinct)
     times = days.cast(pl.Datetime("us")) + parts.select(_time_of_day()).to_series()
     if times.has_nulls():
-        raise DateError(texts, distinct.filter(times.is_null())[0], "is not a date with a four-digit year")
+        raise DateError(
+            texts, distinct.filter(times.is_null())[0], "is not a date, or lacks a four-digit year"
+        )
     return texts.replace_strict(distinct, times, default=None, return_dtype=pl.Datetime("us"))
 
 

@@ -141,6 +141,12 @@ class CheckResult:
         return asdict(self)
 
 
+def milder_left_out(min_severity: str) -> str:
+    """To stand before NOT_SCREENED, where the alerts that are left out are not counted."""
+    least = Severity.named(min_severity)
+    return "" if least is Severity.MINOR else f"Alerts milder than {least} are left out. "
+
+
 def sentence(text: str) -> str:
     """Text that may start with a drug's lower-case name, as a sentence."""
     return text[:1].upper() + text[1:]

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from rxlucid import __version__
 from rxlucid.core.errors import InputError
-from rxlucid.core.files import PathLike, new_file, open_bytes, replacing
+from rxlucid.core.files import PathLike, new_file, open_bytes, replacing, require_other_file
 from rxlucid.learning.checkpoint import Tensors
 
 FORMAT_VERSION = 1
@@ -32,6 +32,11 @@ def check_destination(path: PathLike, kind: str | None = None) -> None:
         raise InputError(cause, file=path, fix="Choose a new name.")
     if folder.resolve().is_mount():
         raise InputError("is a mount point, which cannot be replaced", file=path, fix="Name a folder in it.")
+
+
+def require_outside_model(output: PathLike | None, model: PathLike) -> None:
+    for name in (CARD, WEIGHTS):
+        require_other_file(output, Path(model, name), "a file of the model")
 
 
 def _holds_model(folder: Path, kind: str | None) -> bool:

@@ -13,6 +13,15 @@ def _local_route(drug: Drug) -> Route | None:
     return None if route is None or route.systemic else route
 
 
+def spelled_in_several_ways(texts: Sequence[str]) -> list[list[str]]:
+    """The groups of texts that are the same ingredients by the same stated route."""
+    groups: dict[object, list[str]] = {}
+    for text, drug in zip(texts, map(resolve, texts), strict=True):
+        if drug.kind is DrugKind.DRUG and drug.complete:
+            groups.setdefault((drug.ingredients, drug.route), []).append(text)
+    return [group for group in groups.values() if len(group) > 1]
+
+
 class DrugMatcher:
     """A brand or order string matches the same ingredients by the same route, else its ATC class."""
 

@@ -10,6 +10,7 @@ from rxlucid.core.ragged import Flags, Ints, distinct, members, offsets_by, offs
 from rxlucid.drugs.alerts import MOST_DRUGS
 from rxlucid.recommend.coded import CodedCohort, Spellings
 from rxlucid.recommend.decoding import Lists
+from rxlucid.records.codes import Source, allergy_status
 from rxlucid.records.cohort import Cohort
 
 RECENT_DAYS = 180  # A sore throat's prescription does not end the statin from the visit before.
@@ -18,7 +19,7 @@ RECENT_DAYS = 180  # A sore throat's prescription does not end the statin from t
 class Role(IntEnum):
     ORDERED = 0
     ACTIVE = 1
-    POSSIBLY_ACTIVE = 2  # On the latest earlier list.
+    POSSIBLY_ACTIVE = 2  # On the latest earlier list, or one of the last 24 hours.
     RECENT = 3  # On a list before that. It is less likely to be taken, so only grave findings count.
     RECOMMENDED = 4
 
@@ -54,6 +55,25 @@ def _is_stated(column: list[list[str] | None]) -> Flags:
     return np.array([texts is not None for texts in column], dtype=bool)
 
 
+def _with_coded_allergies(
+    allergies: list[list[str] | None], coded: CodedCohort, spellings: Spellings
+) -> list[list[str] | None]:
+    joined, usual_icd = list(allergies), coded.vocabulary.usual_icd
+    found = {
+        spelling: allergy
+        for spelling, (source, text) in enumerate(zip(spellings.sources, spellings.texts, strict=True))
+        if source is Source.DIAGNOSIS and (allergy := allergy_status(text, usual_icd))
+    }
+    for event in np.flatnonzero(np.isin(spellings.of_event, list(found))) if found else ():
+        patient, allergy = (
+            coded.patient_of_visit[spellings.event_visits[event]],
+            found[spellings.of_event[event]],
+        )
+        if allergy not in (known := joined[patient] or []):
+            joined[patient] = [*known, allergy]
+    return joined
+
+
 class Charts:
     """Drugs are kept as the record spells them, since the model's nearest term may be another drug."""
 
@@ -73,7 +93,7 @@ class Charts:
         offsets = offsets_by(spellings.event_visits[events], coded.visit_count)
         self._prescribed = TextLists(offsets, numbers[spellings.of_event[events]])
         self._active = TextLists.of(active, drug_numbers)
-        self.allergies = TextLists.of(allergies, allergy_numbers)
+        self.allergies = TextLists.of(_with_coded_allergies(allergies, coded, spellings), allergy_numbers)
         self._states_active, self.states_allergies = _is_stated(active), _is_stated(allergies)
         self.drug_texts = list(drug_numbers)  # The model's come first.
         self.allergy_texts = list(allergy_numbers)
@@ -88,26 +108,38 @@ class Charts:
         has_visit = visits >= 0
         knows_active = self._states_active[patients] & (~has_visit | (visits == offsets[patients + 1] - 1))
         previous = scored[np.searchsorted(scored, np.maximum(visits, 0)) - 1]
-        is_guessed = ~knows_active & (previous >= offsets[patients]) & (not scoring)
+        has_earlier = (previous >= offsets[patients]) & (not scoring)
+        is_guessed = has_earlier & ~knows_active
         by_role = [
-            self._prescribed.at(visits, has_visit & (not scoring)),
-            self._active.at(patients, knows_active),
-            self._prescribed.at(previous, is_guessed),
-            self._recent(visits, previous, np.flatnonzero(is_guessed)),
+            (Role.ORDERED, self._prescribed.at(visits, has_visit & (not scoring))),
+            (Role.ACTIVE, self._active.at(patients, knows_active)),
+            (Role.POSSIBLY_ACTIVE, self._prescribed.at(previous, is_guessed)),
+            (Role.POSSIBLY_ACTIVE, self._within_a_day(visits, np.flatnonzero(has_earlier))),
+            (Role.RECENT, self._recent(visits, previous, np.flatnonzero(is_guessed))),
         ]
         size, roles = len(self.drug_texts), len(Role)
-        keys = [(rows * size + drugs) * roles + role for role, (rows, drugs) in enumerate(by_role)]
+        keys = [(rows * size + drugs) * roles + role for role, (rows, drugs) in by_role]
         entry, role = np.divmod(distinct(np.concatenate(keys)), roles)
         surest = starts_run(entry)  # One drug in several roles keeps the first.
         rows, drugs = np.divmod(entry[surest], size)
-        if (recent := np.bincount(rows[role[surest] == Role.RECENT], minlength=1)).max() > MOST_DRUGS:
-            patient = self._cohort.patients["patient_id"][int(patients[recent.argmax()])]
+        unsure = np.bincount((rows * roles + role[surest])[is_unsure(role[surest])], minlength=1)
+        if unsure.max() > MOST_DRUGS:
+            patient = self._cohort.patients["patient_id"][int(patients[unsure.argmax() // roles])]
             cause = f"patient {patient!r} had over {MOST_DRUGS} different drugs in {RECENT_DAYS} days"
-            raise InputError(cause, file=self._cohort.origin, fix="Give their active_medications.")
+            raise InputError(
+                cause, file=self._cohort.origin, fix="Give their active_medications, and true dates."
+            )
         rows, drugs = np.concatenate([rows, lists.rows]), np.concatenate([drugs, lists.drugs])
         role = np.concatenate([role[surest], np.full(len(lists.rows), Role.RECOMMENDED)])
         order = np.argsort(2 * rows - is_unsure(role), kind="stable")
         return Lists(lists.row_count, rows[order], drugs[order]), role[order]
+
+    def _within_a_day(self, visits: Ints, rows: Ints) -> tuple[Ints, Ints]:
+        """(row, drug) for the visits just before: this morning's order may be on no active list yet."""
+        days, visits = self._coded.days, visits[rows]
+        row, earlier = spread(self._coded.first_visit[visits], visits)
+        place, drugs = self._prescribed.at(earlier, days[earlier] > days[visits][row] - 1)
+        return rows[row[place]], drugs
 
     def _recent(self, visits: Ints, previous: Ints, rows: Ints) -> tuple[Ints, Ints]:
         """(row, drug) for the dated visits before `previous`. An undated visit is taken to be on its day."""

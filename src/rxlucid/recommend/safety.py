@@ -204,8 +204,7 @@ class Review:
             for stated in charts.states_allergies[self._patients].tolist()
         ]
         allergy_rows, allergies = charts.allergies.at(self._patients, np.ones(len(found), dtype=bool))
-        named = self._shown & (self._roles != Role.RECENT)
-        drug_rows, drugs = self._entries.rows[named], self._entries.drugs[named]
+        drug_rows, drugs = self._entries.rows[self._shown], self._entries.drugs[self._shown]
         for rows, items, texts, read in (
             (allergy_rows, allergies, charts.allergy_texts, screen.allergy),
             (drug_rows, drugs, charts.drug_texts, screen.identify),

@@ -1,6 +1,7 @@
 """Training a recommender, from cohorts to a finished model."""
 
 import time
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from hashlib import sha256
@@ -23,6 +24,7 @@ from rxlucid.learning.runtime import Acceleration, find_device, training_runtime
 from rxlucid.recommend.bundle import ModelCard, SplitRecord, TrainedModel, TrainingSummary
 from rxlucid.recommend.coded import CodedCohort, encode
 from rxlucid.recommend.decoding import Severities
+from rxlucid.recommend.drug_matching import spelled_in_several_ways
 from rxlucid.recommend.evaluation import evaluate_model
 from rxlucid.recommend.interaction_graph import interaction_graph
 from rxlucid.recommend.models import model_named
@@ -36,6 +38,7 @@ from rxlucid.records.splits import Division
 
 MAX_DRUGS = 10_000
 MAX_CELLS = 500_000_000  # Codes × drugs. Training takes about 40 bytes for each.
+_USUAL_SHARE_SPELLED_TWICE = 0.02  # A tidy cohort keeps a few products of one ingredient apart.
 Example = tuple[Batch, Prescribed]
 
 
@@ -161,6 +164,11 @@ def _new_network(train: Cohort, options: TrainingOptions) -> Network[Any, Any]:
         cause = f"it has {size}, over the limit of {MAX_CELLS:,}"
         fix = "Shorten rare diagnoses to their category, or use `rxlucid import --level atc4`."
         raise InputError(cause, file=train.origin, fix=fix)
+    groups = spelled_in_several_ways(vocabulary.drugs) if own_share().rank == 0 else []
+    if len(groups) > _USUAL_SHARE_SPELLED_TWICE * vocabulary.drug_count:
+        example = " and ".join(map(repr, groups[0][:2]))
+        cause = f"each spelling is learned as a drug of its own, and {len(groups):,} drugs have several"
+        warnings.warn(f"{cause}, such as {example}. `rxlucid import` makes them one.", stacklevel=4)
     return kind(vocabulary, settings)
 
 

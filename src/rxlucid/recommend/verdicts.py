@@ -14,6 +14,8 @@ from rxlucid.records.codes import Source
 
 Ranked = tuple[str, Alert]
 _GRAVE, FORBIDDEN = Severity.MAJOR.rank, Severity.CONTRAINDICATED.rank
+# It is only major, but a model that names trimethoprim has mostly learned it from the product with the sulfa.
+_HALF_OF_CO_TRIMOXAZOLE = "sulfa-trimethoprim"
 
 
 class Verdict:
@@ -42,7 +44,8 @@ def _place(alert: Alert) -> str:
 
 
 def _forbids(alert: Alert) -> bool:
-    return alert.severity.rank == FORBIDDEN and alert.whole_class is not False
+    is_barred = alert.severity.rank == FORBIDDEN or alert.rule == _HALF_OF_CO_TRIMOXAZOLE
+    return is_barred and alert.whole_class is not False
 
 
 class Judge:

@@ -96,7 +96,7 @@ class Vocabulary:
     def _match(self, source: Source, text: str) -> tuple[int, ...]:
         """The terms that a code stands for: itself, a broader ICD code, or a drug's ingredients or class."""
         code = parse_code(text, source, self.usual_icd)
-        for broader in code.lineage():
+        for broader in code.stand_ins():
             if broader in self._numbers:
                 return (self._numbers[broader],)
         alike = [

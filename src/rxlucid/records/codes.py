@@ -4,7 +4,11 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
+
+from rxlucid.core.knowledge import read_rows
 
 
 class Source(StrEnum):
@@ -39,6 +43,9 @@ _ICD_SHAPES = {
 }
 _ATC_SHAPE = re.compile(r"[a-v]\d\d([a-z]([a-z](\d\d)?)?)?")
 
+_ALLERGY_CATEGORIES = {("icd10", "z88"), ("icd9", "v14")}  # Their fourth characters mean the same.
+_MAY_BE_AN_ALLERGY = re.compile("z88|v14", re.IGNORECASE)
+
 
 class Code(NamedTuple):
     """A code without the things that do not matter: letter case, spacing and the ICD dot."""
@@ -68,6 +75,28 @@ class Code(NamedTuple):
         """The code itself, then each broader ICD code up to its category."""
         for length in range(len(self.value), len(self.category.value) - 1, -1):
             yield self._replace(value=self.value[:length])
+
+    def stand_ins(self) -> Iterator["Code"]:
+        """Its lineage, short of a code that takes in its opposite: E87 is high and low potassium."""
+        for code in self.lineage():
+            yield code
+            if code in _opposed_codes():
+                return
+
+
+@cache
+def _opposed_codes() -> frozenset[Code]:
+    rows = read_rows(Path(__file__).with_name("data") / "opposed_codes.tsv")
+    return frozenset(parse_code(f"{row['system']}:{row['code']}", Source.DIAGNOSIS) for row in rows)
+
+
+def allergy_status(diagnosis: str, usual_icd: str) -> str | None:
+    """The checker's spelling of a diagnosis that records a drug allergy."""
+    if not _MAY_BE_AN_ALLERGY.search(diagnosis):
+        return None
+    code = parse_code(diagnosis, Source.DIAGNOSIS, usual_icd)
+    is_allergy = (code.system, code.category.value) in _ALLERGY_CATEGORIES
+    return f"Z88.{code.value[3:]}".rstrip(".") if is_allergy else None
 
 
 def parse_code(text: str, source: Source, usual_icd: str = "icd10") -> Code:

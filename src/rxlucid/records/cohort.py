@@ -23,6 +23,7 @@ PATIENT_SCHEMA = pl.Schema(
 VISIT_SCHEMA = pl.Schema({"patient": pl.UInt32(), "date": pl.Datetime("us"), "age": pl.Float32()})
 EVENT_SCHEMA = pl.Schema({"visit": pl.UInt32(), "source": SOURCE_TYPE, "code": pl.Categorical()})
 PART_EVENTS = 1_000_000
+_MICROSECONDS_A_DAY = 86_400 * 10**6
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,13 +161,16 @@ def _conformed(table: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
 
 
 def _time_order(visits: pl.DataFrame) -> NDArray[np.int64]:
-    """Group by patient and sort the dated visits; an undated one keeps its place in the patient's list."""
+    """By patient and time. An undated visit keeps its place, and so does one with no time within its day."""
     patient, dates = visits["patient"].to_numpy(), visits["date"].to_numpy()
     dated, time = ~np.isnat(dates), dates.view(np.int64)
     order = np.argsort(patient, kind="stable")
     movable = order[dated[order]]
     if ((np.diff(time[movable]) < 0) & (np.diff(patient[movable]) == 0)).any():
-        order[dated[order]] = movable[np.lexsort((time[movable], patient[movable]))]
+        day, time_of_day = np.divmod(time, _MICROSECONDS_A_DAY)
+        for moves, key in ((dated, day), (dated & (time_of_day > 0), time)):
+            movable = order[moves[order]]
+            order[moves[order]] = movable[np.lexsort((key[movable], patient[movable]))]
     return order
 
 

@@ -104,14 +104,18 @@ def describe_cohort(cohort: Cohort, top: int, imported: ImportSummary | None = N
 
 
 def _figures(cohort: Cohort, events: pl.DataFrame, source: Source, top: int) -> ListFigures:
+    spellings = _by_frequency(events)["code"].to_list()
+    usual_icd = usual_icd_version(spellings) if source is Source.DIAGNOSIS else "icd10"
+    code_of = {text: parse_code(text, source, usual_icd) for text in spellings}
+    usual_spelling = {code: text for text, code in reversed(code_of.items())}
+    if len(usual_spelling) < len(spellings):
+        respelled = {text: usual_spelling[code] for text, code in code_of.items()}
+        events = events.with_columns(pl.col("code").replace_strict(respelled, return_dtype=pl.Categorical))
     pairs = counted_pairs(events.select("visit", pl.col("code").to_physical()), "visit", "code")
     events = pairs.with_columns(pl.col("code").cat.to(events["code"].dtype))
     sizes = np.bincount(events["visit"].to_numpy(), minlength=len(cohort.visits))
-    counts = (
-        events.group_by("code").len().cast({"code": pl.String}).sort("len", "code", descending=[True, False])
-    )
-    usual_icd = usual_icd_version(counts["code"]) if source is Source.DIAGNOSIS else "icd10"
-    codes = [parse_code(text, source, usual_icd) for text in counts["code"][:top]]
+    counts = _by_frequency(events)
+    codes = [code_of[text] for text in counts["code"][:top]]
     commonest = []
     for (text, visits), code, title in zip(counts[:top].iter_rows(), codes, icd_titles(codes), strict=True):
         name = class_name(code.value.upper()) if code.system == "atc" else title
@@ -123,6 +127,12 @@ def _figures(cohort: Cohort, events: pl.DataFrame, source: Source, top: int) -> 
         visits_with_any=int(np.count_nonzero(sizes)),
         commonest=commonest,
         per_visit=_histogram(sizes),
+    )
+
+
+def _by_frequency(events: pl.DataFrame) -> pl.DataFrame:
+    return (
+        events.group_by("code").len().cast({"code": pl.String}).sort("len", "code", descending=[True, False])
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from rxlucid.core.files import PathLike, require_other_file
-from rxlucid.drugs.alerts import NOT_SCREENED
+from rxlucid.drugs.alerts import NOT_SCREENED, milder_left_out
 from rxlucid.recommend.bundle import TrainedModel
 from rxlucid.recommend.results import Recommendation
 from rxlucid.recommend.vocabulary import Vocabulary, readable_names
@@ -60,7 +60,11 @@ def _is_among(reasons: set[Any], visit: int, source: Source, text: str, vocabula
 
 
 def write_recommendations(
-    path: PathLike, cohort: Cohort, answers: Iterable[Recommendation], model: TrainedModel
+    path: PathLike,
+    cohort: Cohort,
+    answers: Iterable[Recommendation],
+    model: TrainedModel,
+    min_severity: str = "minor",
 ) -> None:
     require_other_file(path, cohort.origin)
     found = cases(cohort, answers, model.vocabulary)
@@ -70,5 +74,5 @@ def write_recommendations(
         cases=found,
         count=len(cohort),
         card=model.card,
-        not_screened=NOT_SCREENED,
+        not_screened=milder_left_out(min_severity) + NOT_SCREENED,
     )

@@ -78,22 +78,21 @@ def limit_patients(patients: Sequence[Patient]) -> None:
     limits.at_most(limits.PATIENTS, len(patients), "patients")
     for patient in patients:
         limits.at_most(limits.VISITS, len(patient["visits"]), "visits in one record")
-    limits.limit_pairs(map(drugs_to_screen, patients))
-    limits.at_most(
-        limits.DRUG_PAIRS, sum(map(_pairs_with_earlier_drugs, patients)), "pairs of drugs to screen"
-    )
+    limits.limit_pairs(map(drugs_to_screen, patients), sum(map(_pairs_with_earlier_drugs, patients)))
 
 
 def _pairs_with_earlier_drugs(patient: Patient) -> int:
-    """With no active drugs given, today's orders and some recommended drugs meet those of recent visits."""
-    if patient.get("active_medications") is not None or not patient["visits"]:
+    """Earlier visits' drugs are screened where no active ones are given, or the visits share a day."""
+    active = patient.get("active_medications")
+    days = [date[: len("YYYY-MM-DD")] for visit in patient["visits"] if (date := visit.get("date"))]
+    if not patient["visits"] or (active is not None and len(set(days)) == len(days)):
         return 0
     *earlier, today = (visit.get("medications") or () for visit in patient["visits"])
-    return (len(today) + _USUALLY_RECOMMENDED) * len(set().union(*earlier))
+    return (len(today) + len(active or ()) + _USUALLY_RECOMMENDED) * len(set().union(*earlier))
 
 
 def drugs_to_screen(patient: Patient) -> int:
-    """A bound: today's orders, with the active drugs or an earlier visit's."""
+    """Today's orders, with the active drugs or the longest earlier list."""
     lengths = [len(visit.get("medications") or ()) for visit in patient["visits"]]
     return sum(lengths[-1:]) + max([len(patient.get("active_medications") or ()), *lengths[:-1]])
 

@@ -31,13 +31,13 @@ def evaluate(
     from rxlucid.report.figures import figure_rows
 
     result = recommender.evaluate(model, cohort, split=split, predictions=predictions, seed=seed)
-    patients = (
-        f"{result.patients:,} patients"
+    whose = (
+        "patients. Any that the model was trained on would flatter it."
         if result.split == "all"
-        else f"{result.patients:,} {result.split} patients"
+        else f"{result.split} patients of the cohort that the model was trained on."
     )
-    whose = "" if result.split == "all" else " of the cohort that the model was trained on"
-    note(f"Scored the {patients}{whose}.{' The data are simulated.' * result.simulated}")
+    origin = " These, or its training patients, are simulated." * result.simulated
+    note(f"Scored the {result.patients:,} {whose}{origin}")
     if json:
         print_json([result.model_dump()])
         return

@@ -54,10 +54,9 @@ def recommend(
     limit_threads(threads)
     collect_rarely()
     from rxlucid.api.recommend_runs import Answering
-    from rxlucid.core.files import require_other_file
-    from rxlucid.learning.model_folder import CARD
+    from rxlucid.learning.model_folder import require_outside_model
 
-    require_other_file(output, Path(model, CARD))
+    require_outside_model(html or output, model)
     answering = Answering.of(model, int(reasons) if reasons.isdecimal() else "all", min_severity)
     if answering.carried.model.card.simulated:
         note("This model was trained on simulated patients. Do not use it for care.")
@@ -66,24 +65,24 @@ def recommend(
     elif json or output:
         needs_attention = answering.write_json(patients, output or "-", scheduler)
     else:
-        needs_attention = print_recommendations(answering.stream(patients, scheduler))
+        needs_attention = print_recommendations(answering.stream(patients, scheduler), min_severity)
     if html or (output and str(output) != "-"):
         note(f"Wrote {html or output}")
     raise typer.Exit(int(strict and needs_attention))
 
 
-def print_recommendations(answers: Iterable["Recommendation"]) -> bool:
+def print_recommendations(answers: Iterable["Recommendation"], min_severity: str = "minor") -> bool:
     """Whether any of them needs attention."""
-    from rxlucid.drugs.alerts import NOT_SCREENED
+    from rxlucid.drugs.alerts import NOT_SCREENED, milder_left_out
 
-    needs_attention = False
+    needs_attention, left_out = False, milder_left_out(min_severity)
     for answer in answers:
         needs_attention |= answer.needs_attention
         typer.secho(f"Patient {printable(answer.patient_id)}", bold=True)
         if answer.medications:
             print(aligned([("Drug", "Probability", "Share", "Reason"), *_table_rows(answer)], indent="  "))
-        print(*(f"  {printable(line)}" for line in _remarks(answer)), sep="\n", end="\n\n")
-    print(NOT_SCREENED)
+        print(*(f"  {printable(line)}" for line in _remarks(answer, left_out)), sep="\n", end="\n\n")
+    print(left_out + NOT_SCREENED)
     return needs_attention
 
 
@@ -100,7 +99,7 @@ def _table_rows(answer: "Recommendation") -> Iterator[tuple[str, ...]]:
             drug = ("", "")
 
 
-def _remarks(answer: "Recommendation") -> Iterator[str]:
+def _remarks(answer: "Recommendation", left_out: str) -> Iterator[str]:
     if answer.status != "ok":
         yield "No recommendation: the model knows nothing in this record."
     elif not answer.medications:
@@ -114,7 +113,8 @@ def _remarks(answer: "Recommendation") -> Iterator[str]:
         yield f"{alert.severity.upper()} {alert.kind}, {drugs}: {alert.effect} {alert.advice}"
     if not answer.alerts:
         other = "other " * bool(answer.withheld)
-        yield f"No {other}alerts{' among what could be checked' * bool(answer.unchecked)}."
+        among = " among what could be checked" * bool(answer.unchecked)
+        yield f"No {other}alerts{among}. {left_out}".rstrip()
     for item in answer.unchecked:
         yield f"Not checked: {item.input} ({item.why})"
     if answer.unknown_codes:

@@ -36,8 +36,10 @@ def patient_texts(source: Written, share: Share) -> Iterator[NumberedText]:
         return _own(_json_texts(source), share)
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return _frame_texts(source.lazy().collect().lazy(), share)
-    if hasattr(source, "to_dict"):
+    if hasattr(source, "to_dict") and hasattr(source, "columns"):
         source = source.to_dict("records")
+    elif hasattr(source, "to_dict") and "patient_id" in source:  # One row of a pandas frame.
+        source = source.to_dict()
     records: Any = [source] if isinstance(source, Mapping) else source
     return ((number, _record_text(record)) for number, record in _own(enumerate(records, start=1), share))
 

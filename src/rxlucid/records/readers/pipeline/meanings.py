@@ -41,10 +41,13 @@ def display_name(text: str | None, longest: int | None = LONGEST_TEXT) -> str | 
     return _SNOMED_TAG.sub("", name) if (name := tidy(text, longest)) else None
 
 
-@lru_cache(maxsize=1024)
 def system_named(label: str | None) -> str | None:
     """The project's tag for a FHIR system, an OMOP vocabulary or a column's hint, if it has one."""
-    plain = (label or "").strip().lower()
+    return _system_tag((label or "").strip().lower()[:LONGEST_TEXT])
+
+
+@lru_cache(maxsize=1024)
+def _system_tag(plain: str) -> str | None:
     patterns = spellings("code system").items()
     return next((tag for tag, ways in patterns if any(re.search(way, plain) for way in ways)), None)
 

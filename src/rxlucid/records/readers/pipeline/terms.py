@@ -11,6 +11,7 @@ from rxlucid.core.tables import column_key
 from rxlucid.records.readers.pipeline.ledger import REASON_TYPE, Reason
 
 DATA = Path(__file__).parents[2] / "data"
+_LONGEST_TERM = 200  # A server must not remember megabytes of a request.
 
 
 @cache
@@ -29,10 +30,14 @@ def _meanings(topic: str) -> dict[str, str]:
     return {_key(spelling): meaning for meaning, words in spellings(topic).items() for spelling in words}
 
 
-@lru_cache(maxsize=2**14)
 def meaning_of(topic: str, text: str | None) -> str | None:
     """What a word means, whatever its case, spaces and punctuation."""
-    return _meanings(topic).get(_key(text)) if text else None
+    return _meaning_of(topic, text) if text and len(text) <= _LONGEST_TERM else None
+
+
+@lru_cache(maxsize=2**14)
+def _meaning_of(topic: str, text: str) -> str | None:
+    return _meanings(topic).get(_key(text))
 
 
 def meanings_of(topic: str, texts: pl.Series) -> pl.Series:
