@@ -45,7 +45,8 @@ define(
     | (?<=NOUN|BODY) <ADVICE> (?= <MARK>|$|PRN|FREQUENCY|PERIODLY|ONCE|every|or|and)
     | (?<=NOUN) CARE (?= until|for NUMBER|x|DIRECTED)
     | (?<=DRUG|ADJ|NOUN) COUNT (?!NUMBER (?!times)|ROUTE|in|onto|to|on)
-    | (?<=CONDITION) COMPARE NUMBER PERIOD | (?<=CONDITION) open (ADJ ((to|or) ADJ)?|COMPARE NUMBER MEASURE?) close
+    | (?<=CONDITION) COMPARE NUMBER PERIOD
+    | (?<=CONDITION) open (ADJ ((to|or) ADJ)?|COMPARE NUMBER MEASURE?) close
     | (?<=(PRN|for) CONDITION) dash ADJ (?= $|period|comma|slash|or)
     | (?<=WORD) (for|COMPARE|for COMPARE)? (NUMBER|a) PERIOD (?!REL|QUANTITY)
     | (?<=CONDITION|ADJ) open (SCALE|CONDITION SCALE)? (NUMBER|SLASHED) (MEASURE|on SCALE)? close ){0,12}""",
