@@ -32,6 +32,9 @@ from rxlucid.directions.schedule import TIMES
         ("2 tabs now, then 1 tab one hour later", None, 3, None, 1),
         ("1 tab today and 1 tab in 3 days", None, 2, None, 4),
         ("1 tab now, then 1 tab 3 days later, then 1 tab 3 days later", None, 3, None, 7),
+        ("1 tab bid. Treat for 7 days", None, 30, (2, 2), 7),
+        ("1 tab bid, complete the full 2 week course", None, 60, (2, 2), 14),
+        ("1 tab bid. Treat for 7 days after it has cleared", None, 30, (2, 2), 15),
         # What the direction does not fix is null.
         ("1 tab now, then 1 tab in 3 days, then 1 tab in 6 days", None, 3, None, None),
         ("1 tab daily x 3 days, then 1 tab 1 week later", None, 4, None, None),
@@ -52,6 +55,10 @@ def test_daily_dose_and_days_supply(source, drug, quantity, daily, days):
     assert result.ok
     assert found == (daily and pytest.approx(daily, abs=1e-5))
     assert result.days_supply == days
+
+
+def test_a_course_in_a_remark_after_several_steps_is_held():
+    assert not simplify("2 tabs today then 1 daily. Treat for 5 days").ok
 
 
 @pytest.mark.parametrize(

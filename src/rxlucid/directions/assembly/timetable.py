@@ -1,5 +1,6 @@
 """A step's doses a day and length, and whether they agree."""
 
+import re
 from functools import cache, lru_cache
 
 from rxlucid.directions.assembly.dose import is_counted
@@ -19,10 +20,14 @@ from rxlucid.directions.dosage import (
     tidy,
 )
 from rxlucid.directions.grammar import Role
+from rxlucid.directions.grammar.lengths import duration_in
 from rxlucid.directions.grammar.shared import has
 from rxlucid.directions.lexicon import Terms
 
 MOST_DOSES_A_DAY = 10
+_COURSE = re.compile(
+    r"treat for \d+ (day|week)s?|(complete|finish) (a |the )?(full )?\d+[ -](day|week) course", re.I
+)
 
 
 @cache
@@ -230,8 +235,21 @@ def settle_timing(draft: Draft) -> None:
             step.per_day = ONE
         step.days = _days(step.duration, step.per_day, step.as_needed)
         _check_length(draft, step.frequency)
+    elif step.notes:
+        _take_course_from_remarks(draft)
     if draft.moments:
         _settle_now(draft)
+
+
+def _take_course_from_remarks(draft: Draft) -> None:
+    """ "Treat for 7 days" gives the days, and stays on the label in its own words."""
+    step, reading = draft.step, draft.reading
+    for remark in (
+        one for one in draft.phrases if one.role is Role.NOTE and _COURSE.fullmatch(one.value.text)
+    ):
+        if len(reading.dosage.steps) > 1:
+            reading.flag(Cause.AMBIGUOUS, "can be the length of this step, or of all", remark)
+        step.days = _days(duration_in(remark.terms), step.per_day, step.as_needed)
 
 
 def _is_a_rate(draft: Draft) -> bool:
