@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from rxlucid.core.knowledge import listed, read_rows
 from rxlucid.drugs.alerts import GRADES, NotADrugAllergy
+from rxlucid.drugs.allergy_text import read_allergy
 from rxlucid.drugs.screen import Screen
 
 SCREEN = Screen()
@@ -69,6 +70,10 @@ def test_drugs_typed_as_one_entry_are_screened_each_by_its_own_route(drugs, foun
         ("PCN; poorly tolerated codeine", ["codeine", "penicillins"]),
         ("PCN tolerates Keflex allergic to codeine", ["cephalexin", "codeine", "penicillins"]),
         ("PCN (tolerates Keflex and ceftriaxone)", ["penicillins"]),
+        ("PCN, tolerates cephalosporins like ceftriaxone", ["penicillins"]),
+        ("codeine, tolerates morphine with Zofran", ["codeine"]),
+        ("HCTZ - low potassium", ["hydrochlorothiazide"]),
+        ("lisinopril (raised creatinine)", ["lisinopril"]),
         ("PCN, tolerated Keflex with no rash", ["penicillins"]),
         ("PCN, tolerates Keflex and codeine gives hives", ["codeine", "penicillins"]),
         ("PCN, tolerates Keflex, codeine", ["codeine", "penicillins"]),
@@ -110,3 +115,18 @@ def test_a_list_has_the_alerts_of_its_pairs_and_its_json_is_its_dictionary(drugs
     }
     assert {alert for alert in result.alerts if alert.kind != "allergy"} == expected
     assert orjson.dumps(result) == orjson.dumps(result.to_dict())
+
+
+@pytest.mark.parametrize(
+    ("text", "allergens"),
+    [
+        ("penicillin (cross-reactive with cephalosporins)", ["cephalosporins", "penicillins"]),
+        ("penicillin skin tested", ["penicillins"]),
+        ("penicillin, entered in error", ["penicillins"]),
+        ("Augmentn 875 mg (rash)", ["amoxicillin", "clavulanate"]),
+        ("soy protein", ["soy"]),
+    ],
+)
+def test_a_word_among_others_is_not_taken_for_a_misspelt_brand(text, allergens):
+    allergy = read_allergy(text)
+    assert sorted(one.name for one in allergy.allergens) == allergens and allergy.unchecked

@@ -362,6 +362,12 @@ def _sheets(path: PathLike, expect: Collection[str]) -> list[TextTable]:
         table = tables.below_header(f"{path}{label}", rows, None, set(map(column_key, expect)))
         header = replace(table, rows=iter(()))
         name, body, first = Path(path).name + label, list(table.rows), int(cells.columns[0])
-        zeros = {column - first: shown for column, shown in padded.get(sheet, {}).items()}
+        zeros = {
+            column - first: shown
+            for column, shown in padded.get(sheet, {}).items()
+            if any(
+                "".join(row[column - first :][:1])[:1].isdigit() for _, row in body
+            )  # Not only in a title.
+        }
         found.append(TextTable(header, name, body, hidden_sheets=hidden, padded=zeros))
     return found

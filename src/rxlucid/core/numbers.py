@@ -24,7 +24,8 @@ def readings(texts: pl.Series, groups: pl.Series, *, semicolons: bool) -> tuple[
     signs = pl.DataFrame({"group": groups, "comma": comma, "point": point})
     shown = signs.select(pl.col("comma", "point").any().over("group"))
     is_comma = (shown["comma"] & ~shown["point"]) | (semicolons and has_commas and not has_points)
-    is_point = shown["point"] & ~shown["comma"]
+    # Where semicolons go with decimal commas, a point in a test's limits may only have been copied.
+    is_point = shown["point"] & ~shown["comma"] & (not (semicolons and has_commas))
     first, second = (
         by_comma.cast(pl.Float64, strict=False).zip_with(comma | (is_open & takes_comma), by_point)
         for takes_comma in (is_comma, ~is_point)

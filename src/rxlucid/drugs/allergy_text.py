@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import NamedTuple, TypeVar
 
 from rxlucid.core.knowledge import listed, read_rows
@@ -22,6 +22,7 @@ Meaning = TypeVar("Meaning")
 
 WHOLE_CLASS = "class:"  # In a rule, `class:statins` is an allergy recorded as the class, and not as a member.
 _LONGEST_MISSPELT = 3  # Words.
+_LONGEST_UNIT = 3  # Letters, as in mcg.
 _CODE = re.compile(r"\s*(atc|rxnorm|rxcui|ndc|omop|snomed)\s*:\s*[\w*-]+\s*", re.IGNORECASE)
 _CLAUSE_END = re.compile(r"\b(and|or)\b|[,;/&+|()\[\]\n\t]|(?<!\d):|:(?!\d)|\s-+\s|\.\s|\b(?:but|except)\b")
 _YEAR_OR_AGE = re.compile(r"(?:19|20)?\d\ds?|\d")
@@ -51,6 +52,7 @@ class _Reading:
     unread: list[str] = field(default_factory=list)
     substances: list[str] = field(default_factory=list)
     near: list[str] = field(default_factory=list)
+    clauses: list[Words] = field(default_factory=list)  # The words of each that could be names.
     says_none: bool = False
 
     def take(self, drug: Drug) -> None:
@@ -117,7 +119,9 @@ def _guess_misspelt(words: Words, reading: _Reading) -> None:
     for length in range(1, _LONGEST_MISSPELT + 1):
         for span in zip(*(words[start:] for start in range(length)), strict=False):
             guess = _Reading()
-            for name in [] if unread.isdisjoint(span) else meant_by("".join(span)):
+            # Among other words, one that is nearly a brand is mostly itself: "entered in error".
+            is_alone = span in reading.clauses
+            for name in [] if unread.isdisjoint(span) else meant_by("".join(span), brands=is_alone):
                 _read_names(_words(name), guess)
             reading.allergens += [
                 one._replace(misspelt=" ".join(span)) for one in guess.allergens if one.name not in named
@@ -133,7 +137,8 @@ def _read_clause(words: Words, reading: _Reading, goes_on_tolerated: bool) -> bo
     scanned = [(phrase, *(meaning or ("", ""))) for phrase, meaning in _scan(words, _phrases())]
     roles = [role for _, role, _ in scanned]
     end = _start_of_tolerated(roles, goes_on_tolerated)
-    if _names_several(tuple(word for phrase, role, _ in scanned[end:] if not role for word in phrase)):
+    tolerated = groupby(scanned[end:], key=lambda one: one[1] == "further")
+    if any(_names_several(tuple(one[0][0] for one in some if not one[1])) for _, some in tolerated):
         end = len(roles)  # "Can take Tylenol instead of ibuprofen".
     kept: list[str] = []
     general: list[str] = []
@@ -148,6 +153,7 @@ def _read_clause(words: Words, reading: _Reading, goes_on_tolerated: bool) -> bo
         elif not role:
             kept.extend(phrase)
     # "Quinolone antibiotics" are quinolones, not all antibiotics.
+    reading.clauses.append(tuple(word for word in kept if word.isalpha() and len(word) > _LONGEST_UNIT))
     if kept or general:
         _read_names(tuple(kept or general), reading)
     return end < len(roles)

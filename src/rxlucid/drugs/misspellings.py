@@ -23,13 +23,19 @@ class _Name(NamedTuple):
     is_brand: bool
 
 
-def meant_by(word: str) -> list[str]:
+def meant_by(word: str, *, brands: bool = True) -> list[str]:
     """The nearest names of drugs and classes that start with the same sound, else the one that it begins."""
     if len(word) < LETTERS_A_SLIP:
         return []
     names, reach = _names_by_start().get(_start(word), {}), len(word) // LETTERS_A_SLIP_BY_SOUND
     hits = process.extract(word, list(names), scorer=OSA.distance, score_cutoff=reach, limit=None)
     near = [(slips, names[key]) for key, slips, _ in hits if _is_near(word, key, slips, names[key].is_brand)]
+    # "Protein" is no slip for protein C.
+    near = [
+        (slips, name)
+        for slips, name in near
+        if (brands or not name.is_brand) and name.spelling.lower().split()[0] != word
+    ]
     if near or len(word) < SHORTEST_BEGINNING:
         return [name.spelling for slips, name in near if slips == near[0][0]]
     begun = [key for key in names if key.startswith(word) and key in catalog.ingredients()]

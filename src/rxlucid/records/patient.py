@@ -69,7 +69,7 @@ _FIELDS = {
     "date": "date",
 }
 _SCREENED = ("active_medications", "allergies", "medications")
-_LAST_WORD = re.compile(r"(?:[A-Z]?[a-z]+|[A-Z]+)$")
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 
 
 class _Keys(NamedTuple):
@@ -124,13 +124,23 @@ def _with_known_keys(record: Any, shape: type, ignored_keys: set[str]) -> Any:
             raise InputError(mistake.cause, fix=mistake.fix)
     for key, name in rivals.items():
         own, other = record[key_of[name]], record[key]
-        if other and other != own and isinstance(other, list | str) and (not own or name == "allergies"):
+        if other != own and (not own or name == "allergies") and _holds_anything(other):
             raise InputError(f"{key!r} is not a known key", fix=f"Put what it holds in {name!r}.")
     for key, name in suspects.items():
         if record[key] and isinstance(record[key], list):
             raise _misnamed(key, name)
     ignored_keys.update(unused)
     return {name: record[key] for name, key in key_of.items()}
+
+
+def _holds_anything(given: Any) -> bool:
+    """Unlike `[]` and `"NKDA"`."""
+    if isinstance(given, str) and given.strip():
+        from rxlucid.drugs.allergy_text import read_allergy
+
+        allergy = read_allergy(given[:MAX_TEXT_LENGTH])
+        return bool(allergy.allergens or allergy.unchecked)
+    return isinstance(given, list) and bool(given)
 
 
 @lru_cache(maxsize=256)
@@ -164,8 +174,10 @@ def _read_keys(shape: type, *keys: str) -> _Keys:
 
 def _list_named_last(key: str, shape: type) -> str | None:
     """What a key such as `outpatient_meds` or `patientAllergies` would most likely be."""
-    last = _LAST_WORD.search(key[-40:])
-    meant = _FIELDS.get(meaning_of("column", last and last[0]) or "")
+    words = _WORD.findall(key[:MAX_TEXT_LENGTH])
+    if not words or any(meaning_of("key", word) == "another list" for word in words):
+        return None
+    meant = _FIELDS.get(meaning_of("column", words[-1]) or "")
     if meant == "medications" and shape is Patient:
         return "active_medications"
     return meant if meant in _SCREENED else None

@@ -38,6 +38,16 @@ ONLY_APIXABAN = [
     "apixaban until discontinued",
     "apixaban 10 mg -> 5 mg",
     "do not stop apixaban",
+    "stop taking warfarin; apixaban",
+    "Discontinued meds: warfarin; Started: apixaban",
+    "warfarin 5 mg daily (stopped); apixaban",
+    "apixaban 5 mg daily for 5 days and stop",
+    "apixaban 5 mg x5d, stop",
+    "apixaban 5 mg bid (stop 22/01/2024)",
+    "apixaban 5 mg hold <100",
+    "apixaban 5 mg bid, held if SBP<100",
+    "apixaban 5 mg bid until bleeding stopped",
+    "apixaban 5 mg bid auto-stop",
 ]
 IN_DOUBT = [
     "stop warfarin, aspirin",
@@ -50,6 +60,7 @@ IN_DOUBT = [
     "stop warfarin - aspirin 81 mg",
     "hold ibuprofen while on aspirin",
     "aspirin daily and warfarin held",
+    "aspirin 81 mg daily (smoking stopped)",
 ]
 
 
@@ -77,6 +88,21 @@ def test_a_drug_that_may_be_stopped_is_listed_and_still_screened(cells):
         assert words.endswith("(stopped?)")
         assert "aspirin" in (*resolve(words).ingredients, *resolve(words).leftover)
     assert summary.medication_rows_mapped == 0
+
+
+def test_a_change_of_dose_or_a_remark_takes_no_drug_off_the_orders(cells):
+    patients, _ = cells(
+        [
+            "change lisinopril to 20 mg and amlodipine to 10 mg",
+            "no change in lisinopril with amlodipine",
+            "lisinopril 10 mg, hold if dizzy, amlodipine",
+            "metformin, hold for contrast, lisinopril, amlodipine",
+            "Held: none; lisinopril; amlodipine",
+            "lisinopril; Stop: Jan 22; amlodipine",
+        ]
+    )
+    for one in patients.values():
+        assert {"lisinopril", "amlodipine"} <= set(one["visits"][0]["medications"])
 
 
 def test_an_active_list_keeps_every_drug(cells):

@@ -103,3 +103,11 @@ def test_a_code_that_is_stored_as_it_is_shown_is_read(formatted, code, number_fo
 def test_an_ordered_fluid_that_interacts_reaches_the_safety_check(folder, imported, cell):
     patients, _ = imported("table", folder({"a.csv": f"patient,dx,drugs\n1,J18.9,{cell}"}))
     assert patients["1"]["visits"][0]["medications"] == ["ceftriaxone", "lactated ringers"]
+
+
+def test_a_range_with_points_does_not_turn_a_decimal_comma_into_thousands(tmp_path, imported):
+    rows = ["potassium;4,2;mmol/L;3.5-5.1", "TSH;2,125;mU/L;0.4-4.0"]
+    lines = ["patient;date;drug;test;value;unit;range", *(f"1;2024-01-15;aspirin;{row}" for row in rows)]
+    (tmp_path / "labs.csv").write_text("\n".join(lines))
+    with pytest.raises(InputError, match="'2,125' could have decimals or thousands"):
+        imported("table", tmp_path / "labs.csv", same_day_labs=True)

@@ -6,6 +6,7 @@ from functools import cache
 from itertools import chain
 
 from rxlucid.drugs import catalog
+from rxlucid.drugs.lexicon import Role, name_key, terms
 from rxlucid.drugs.names import resolve
 from rxlucid.records.readers.pipeline.meanings import LONGEST_TEXT
 from rxlucid.records.readers.pipeline.terms import spellings
@@ -15,6 +16,8 @@ STOPPED, PERHAPS_STOPPED = " (stopped)", " (stopped?)"
 _STOPS = ("stop", "stopped", "stop before a name")
 _BOUND = re.compile(r"[<>≤≥]=? ?\d")
 _ARROW = re.compile(r"[-=]+>|[→⇒]")
+_LENGTH = re.compile(r"\d ?(d|days?|w|wks?|weeks?|doses?|/7|/52)\b", re.IGNORECASE)
+_STRENGTH = re.compile(r"\b\d[\d./]* ?(mg|mcg|g|units?)\b", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"\. ")
 
 
@@ -40,7 +43,8 @@ def with_changes_marked(pieces: list[list[str]]) -> list[str]:
         for clause in chain.from_iterable(map(_clauses, _with_lone_words_joined(parts))):
             label, colon, rest = map(str.strip, clause.partition(":"))
             if colon and not _names_a_drug(label) and not rest[:1].isdigit():
-                carried = STOPPED if _mark(f"{label} {rest}") == STOPPED else ""
+                is_stop = _words("stop", "stopped").fullmatch(_words("filler").sub("", label).strip())
+                carried = STOPPED if is_stop and (not rest or _mark(f"stopped {rest}") == STOPPED) else ""
                 heading = PERHAPS_STOPPED if carried and rest else carried
                 if rest or not (carried or _words("start").search(label)):
                     entries += _marked(clause, carried)
@@ -54,7 +58,7 @@ def with_changes_marked(pieces: list[list[str]]) -> list[str]:
                 if _words("start").search(clause):
                     carried = heading = ""
                 entries += _marked(clause, carried)
-                if _words(*_STOPS).match(clause) and _is_marked(entries[-1]):
+                if _words(*_STOPS).match(clause) and entries[-1].endswith(STOPPED):
                     carried = carried or PERHAPS_STOPPED  # "Stop warfarin, aspirin" may stop both.
     return entries
 
@@ -81,10 +85,12 @@ def _is_one_product(text: str) -> bool:
 
 
 def _with_lone_words_joined(parts: list[str]) -> list[str]:
-    """`warfarin, d/c` is one entry."""
+    """`warfarin, d/c` is one entry, and `metoprolol, hold if dizzy` stays two."""
     joined = parts[:1]
     for part in parts[1:]:
-        if _words("stop", "stopped").match(part) and ":" not in part and not _names_a_drug(part):
+        word = _words("stop", "stopped").match(part)
+        is_lone = word and not _is_a_direction("", part[word.end() :], bool(_words("stopped").match(part)))
+        if is_lone and ":" not in part and not _names_a_drug(part):
             joined[-1] += f", {part}"
         else:
             joined.append(part)
@@ -117,9 +123,12 @@ def _marked(text: str, carried: str = "") -> list[str]:
         return [text + (PERHAPS_STOPPED if tells_of_a_change(text) else carried)]
     joints = [(one, False) for one in _ARROW.finditer(text)]
     joints += [(one, True) for one in _words("instead of").finditer(text)]
-    if switch := _words("switch").search(text):
-        joints += [(one, False) for one in _words("to").finditer(text, switch.end())]
-        joints += [(one, True) for one in _words("from").finditer(text, switch.end())]
+    switch = None if _words("no stop").search(text) else _words("switch").search(text)
+    for meaning in ("to", "from") if switch else ():
+        # Only the first counts: "change metformin to 1000 mg with sitagliptin" replaces nothing.
+        joint = switch and _words(meaning).search(text, switch.end())
+        if joint and _starts_with_a_drug(text[joint.end() :]):
+            joints.append((joint, meaning == "from"))
     for joint, is_new_first in joints:
         left, right = (
             _words("switch", then=r"(?: (?:from|to)\b)?").sub("", side).strip(" ,:()")
@@ -144,20 +153,47 @@ def _is_unsure(text: str) -> bool:
 
 
 def _mark(text: str) -> str:
-    """No mark for `hold if dizzy` after a name, or for `do not stop`: those are directions of an order."""
+    """A drug is dropped only where the stop word is plainly about it, and is no direction of an order."""
     text = _words("no stop").sub("", text)
     word = _words("stop", "stopped").search(text) or _words("stop before a name").match(text)
     if word is None:
         return ""
     before, after = text[: word.start()], text[word.end() :]
-    if _words("not yet", then="[ -]*$").search(before):
+    if _words("not yet", "leads to", then="[ -]*$").search(before):
         return ""
     is_past = bool(_words("stopped").fullmatch(word[0]))
-    is_unsure = _is_unsure(text) or _words("start").search(text)
     if not _names_a_drug(before):
         is_for_later = not is_past and (_words("later").search(text) or _BOUND.search(after))
-        is_plain_list = all(map(_is_one_product, _words("and").split(after)))
-        return STOPPED if is_plain_list and not (is_unsure or is_for_later) else PERHAPS_STOPPED
-    if not is_past and re.search(r"[^\W\d]", after) and not _words("because").search(after):
+        is_plain_list = _starts_with_a_drug(after) and all(map(_is_one_product, _words("and").split(after)))
+        is_sure = is_plain_list and not (is_for_later or before.strip(" (*-•"))
+    elif _is_a_direction(before, after, is_past):
         return ""
-    return PERHAPS_STOPPED if is_unsure or _names_a_drug(after) or not _is_one_product(before) else STOPPED
+    else:
+        is_set_apart = is_past and before.rstrip().endswith(("(", "[", ",", ":", "-"))
+        is_sure = (
+            (is_set_apart or _is_bare_name(before)) and _is_one_product(before) and not _names_a_drug(after)
+        )
+    return STOPPED if is_sure and not (_is_unsure(text) or _words("start").search(text)) else PERHAPS_STOPPED
+
+
+def _is_a_direction(before: str, after: str, is_past: bool) -> bool:
+    """As after the name in `hold if dizzy`, `until bleeding stopped` and `x5d, stop`."""
+    if _words("not yet").search(before) or _BOUND.search(after):
+        return True
+    if is_past:
+        return bool(_words("not yet").match(after.strip()))
+    goes_on = re.search(r"\w", after) and not _words("because").search(after)
+    return bool(goes_on or _LENGTH.search(before))
+
+
+def _is_bare_name(text: str) -> bool:
+    """With at most its strength."""
+    term = terms().get(name_key(_STRENGTH.sub("", text)))
+    return term is not None and term.role in (Role.DRUG, Role.CLASS)
+
+
+def _starts_with_a_drug(text: str) -> bool:
+    words = _words("filler").sub("", text).strip(" :-").split()
+    return any(_is_bare_name(" ".join(words[:count])) for count in (1, 2, 3)) or _names_a_drug(
+        "".join(words[:1])
+    )
