@@ -256,3 +256,14 @@ def test_an_encounter_may_cite_its_conditions(read):
         resource("Condition", id="1", code=concept(ICD10, "I10")),
     )
     assert [visit["diagnoses"] for visit in patient["visits"]] == [[], [], ["icd10:I10"], ["icd10:I10"]]
+
+
+def test_an_active_mixture_counts_with_what_its_name_leaves_out():
+    parts = [{"itemCodeableConcept": {"text": one}} for one in ("bupivacaine", "fentanyl")]
+    mixture = {"resourceType": "Medication", "id": "m", "code": {"text": "bupivacaine"}, "ingredient": parts}
+    running = resource(
+        "MedicationRequest", "a", status="active", medicationReference={"reference": "Medication/m"}
+    )
+    patients = read_resources([*BASE, mixture, running, allergy(concept(ICD10, "Z88.0"))]).cohort.patients
+    assert sorted(patients["active_medications"][0]) == ["bupivacaine", "fentanyl"]
+    assert patients["allergies"][0].to_list() == ["Z88.0"]

@@ -1,6 +1,7 @@
 """order-select and order-sign."""
 
 import json
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from hypothesis import given, settings
@@ -297,3 +298,108 @@ def test_a_patient_id_with_its_type_is_refused_in_words(client):
 def test_a_fluid_that_holds_calcium_is_screened(client):
     (card,) = cards(client, signing(draft("ceftriaxone 1 g IV"), active=[order("Lactated Ringer's 1000 mL")]))
     assert (card["indicator"], "calcium" in card["summary"]) == ("warning", True)
+
+
+def mixture(name, *parts, own_id="m"):
+    listed = [{"itemCodeableConcept": {"text": one}} if isinstance(one, str) else one for one in parts]
+    return {"resourceType": "Medication", "id": own_id, "code": {"text": name}, "ingredient": listed}
+
+
+def holding(*contained):
+    return order("", "held", medicationReference={"reference": "#m"}, contained=list(contained))
+
+
+@pytest.mark.parametrize(
+    "active",
+    [
+        [WARFARIN | {"status": "suspended"}],
+        [WARFARIN, order("cetirizine", "w")],
+        [WARFARIN | {"dosageInstruction": ["1 tab daily"]}],
+        [holding(mixture("dextrose 5%", "heparin zorblax"))],
+        [holding(mixture("dextrose 5%", {"item": {"concept": {"text": "heparin"}}}))],
+        [
+            holding(
+                mixture("dextrose 5%", {"itemReference": {"reference": "#n"}}),
+                mixture("", "heparin", own_id="n"),
+            )
+        ],
+    ],
+)
+def test_an_anticoagulant_is_found_however_it_is_sent(client, active):
+    assert cards(client, signing(draft("ibuprofen"), active=active), "interaction")
+
+
+@pytest.mark.parametrize(
+    ("medication", "is_reported"),
+    [
+        (mixture("dextrose 5%", "zorblax"), True),
+        (mixture("cetirizine", "cetirizine", {"itemCodeableConcept": RXNORM_ONLY}), True),
+        (mixture("warfarin", {"itemCodeableConcept": RXNORM_ONLY}), False),
+    ],
+)
+def test_an_unread_ingredient_is_reported_unless_the_name_accounts_for_it(client, medication, is_reported):
+    request = signing(draft("loratadine"), active=[holding(medication)])
+    assert bool(cards(client, request, "not-checked")) == is_reported
+
+
+@pytest.mark.parametrize(("hours", "counts"), [(2, True), (30, False)])
+def test_a_finished_order_of_the_last_day_is_screened(client, hours, counts):
+    given = order("ketorolac", status="completed")
+    given["authoredOn"] = (datetime.now(UTC) - timedelta(hours=hours)).isoformat()
+    found = cards(client, signing(draft("warfarin"), active=[given]))
+    assert ["last 24 hours: ketorolac" in card["detail"] for card in found] == [True] * counts
+    assert cards(client, signing(draft("warfarin"), active=[given | {"status": "cancelled"}])) == []
+
+
+def test_a_renewal_is_still_a_duplicate_of_a_second_order(client):
+    renewal = draft("warfarin", priorPrescription={"reference": "MedicationRequest/w"})
+    (card,) = cards(client, signing(renewal, active=[order("warfarin 1 mg tablet"), WARFARIN]))
+    assert "Active: warfarin 1 mg" in card["detail"]
+
+
+def test_ids_that_recur_among_the_drafts_hide_no_active_drug(client):
+    assert cards(client, signing(draft("acetaminophen", "1"), active=[order("Percocet", "1")]), "duplicate")
+    unfinished = selecting(["MedicationRequest/new"], draft("", "w"), draft("ibuprofen"), active=[WARFARIN])
+    assert cards(client, unfinished, "interaction")
+    citing = {"medicationReference": {"reference": "Medication/m"}}
+    request = signing(
+        draft("", **citing), mixture("ibuprofen"), active=[order("", "1", **citing), mixture("warfarin")]
+    )
+    assert "ibuprofen and warfarin" in cards(client, request)[0]["summary"]
+
+
+def test_with_no_selection_every_draft_is_checked(client):
+    assert cards(client, selecting([], draft("ibuprofen"), active=[WARFARIN]), "interaction")
+
+
+def test_a_drug_in_another_kind_of_draft_is_checked_or_reported(client):
+    statement = order("ibuprofen") | {"resourceType": "MedicationStatement"}
+    assert cards(client, signing(statement, active=[WARFARIN]), "interaction")
+    order_set = {"resourceType": "RequestGroup", "id": "g", "contained": [draft("ibuprofen")]}
+    assert [one["summary"] for one in cards(client, signing(order_set))] == ["Not checked: RequestGroup/g"]
+
+
+def test_of_two_routes_the_systemic_one_is_screened(client):
+    both = order("diclofenac", dosageInstruction=[{"route": {"text": one}} for one in ("topical", "oral")])
+    assert cards(client, signing(draft("warfarin"), active=[both]))[0]["indicator"] == "warning"
+
+
+def test_a_direction_must_fit_the_product_and_not_only_its_ingredient(client):
+    concept = {
+        "coding": [RXNORM_ONLY["coding"][0] | {"code": "10600", "display": "timolol"}],
+        "text": "timolol eye drops",
+    }
+    (card,) = cards(client, signing(draft("", sig="1 tab po daily", medicationCodeableConcept=concept)))
+    assert card["summary"] == "Review the direction for timolol eye drops"
+
+
+@pytest.mark.parametrize(
+    "daily",
+    [{"text": "6 tabs po daily"}, {"timing": {"repeat": {"frequency": 1, "period": 1, "periodUnit": "d"}}}],
+)
+def test_an_unread_dose_does_not_hide_daily_methotrexate(client, daily):
+    doses = [{"doseQuantity": {"value": 15, "unit": "mg"}}, {"doseQuantity": {"value": 6, "unit": "tablet"}}]
+    (card,) = cards(
+        client, signing(draft("methotrexate", dosageInstruction=[daily | {"doseAndRate": doses}]))
+    )
+    assert card["indicator"] == "warning" and "too often" in card["detail"]

@@ -7,10 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from rxlucid.core.errors import InputError
 from rxlucid.drugs.alerts import Unchecked
 from rxlucid.records.readers.fhir.elements import reference_key
 from rxlucid.records.readers.fhir.pages import count_matches, is_match, reports_failure
-from rxlucid.records.readers.fhir.resources import ORDER
+from rxlucid.records.readers.fhir.resources import ORDER, Resources
 from rxlucid.service.cds.calls import Call
 from rxlucid.service.cds.fhir_access import FhirAccess, UnreadError
 
@@ -23,6 +24,10 @@ _MEDICATION = re.compile(r"(?:^|/)(Medication/[\w.-]+)(?:/_history/[\w.-]+)?$", 
 _MIXTURE_DEPTH = 3
 _ALSO_FOUND = ("OperationOutcome", "Medication", "MedicationOrder", "MedicationStatement")
 _DRUG_KINDS = (ORDER, "MedicationOrder", "MedicationStatement")
+_STATUSES = {  # Of an order or a statement in FHIR, but for "unknown".
+    *("active", "cancelled", "completed", "draft", "ended", "entered-in-error"),
+    *("intended", "not-taken", "on-hold", "stopped"),
+}
 
 
 class Need(NamedTuple):
@@ -40,6 +45,7 @@ class Need(NamedTuple):
 FOR_ORDERS = {
     "medications": Need(ORDER, "active drugs", "&status=active,on-hold,unknown"),
     "allergies": Need("AllergyIntolerance", "allergies"),
+    "conditions": Need("Condition", "allergies among the diagnoses"),
 }
 FOR_RECOMMENDING = {
     "patient": Need("Patient", "age and sex"),
@@ -61,7 +67,7 @@ class Chart:
     medications: list[Json] = field(default_factory=list)  # Those that orders cite and we fetched.
 
     def bundle(self, *keys: str) -> Json:
-        entries = [entry for key in keys for entry in self.entries[key]]
+        entries = list(_told_apart(entry for key in keys for entry in self.entries[key]))
         return {"resourceType": "Bundle", "entry": entries + [{"resource": one} for one in self.medications]}
 
     @property
@@ -75,6 +81,25 @@ class Chart:
         ]
 
 
+def _told_apart(entries: Iterable[Json]) -> Iterator[Json]:
+    """A search gives one version of a record, so another drug or allergy with its id must not replace it."""
+    first: dict[tuple[str, str], Json] = {}
+    for entry in entries:
+        resource, kind = entry["resource"], entry["resource"]["resourceType"]
+        is_listed = kind in (*_DRUG_KINDS, "AllergyIntolerance")
+        if is_listed and first.setdefault((kind, str(resource.get("id"))), resource) != resource:
+            yield {"resource": resource | {"id": None}}
+        else:
+            yield entry
+
+
+def order_needs(call: Call, servers: list[str]) -> dict[str, Need]:
+    """Diagnoses are searched for only where the client leaves all of the fetching to us."""
+    is_ours = not call.prefetch and (call.fhirServer or "").rstrip("/") in servers
+    has_conditions = is_ours or "conditions" in (call.prefetch or {})
+    return {key: need for key, need in FOR_ORDERS.items() if key != "conditions" or has_conditions}
+
+
 def entries_of(bundle: Json) -> list[Json]:
     """A Bundle's entries, each with a resource that states its type."""
     entries = bundle.get("entry") or []
@@ -85,6 +110,21 @@ def entries_of(bundle: Json) -> list[Json]:
         if not isinstance(resource, dict) or not isinstance(resource.get("resourceType"), str):
             raise UnreadError("an entry holds no resource")
     return entries
+
+
+def read_leniently(entries: Iterable[Json]) -> tuple[Resources, list[Unchecked]]:
+    """One malformed record is reported, and does not stop the check against the others."""
+    resources, unread = Resources(), []
+    for entry in entries:
+        try:
+            resources.add({"resourceType": "Bundle", "entry": [entry]})
+        except InputError as error:
+            unread.append(Unchecked(label_of(entry["resource"]), error.cause))
+    return resources, unread
+
+
+def label_of(resource: Json) -> str:
+    return f"{resource['resourceType']}/{resource.get('id') or ''}".rstrip("/")
 
 
 def is_of_another(resource: Json, patient_id: str) -> bool:
@@ -178,7 +218,9 @@ def _of_patient(entry: Json, patient_id: str) -> Json:
     """The search was for this patient, so a record that names them another way, or not at all, is theirs."""
     is_patient = entry["resource"]["resourceType"] == "Patient"
     owner: Json = {"id": patient_id} if is_patient else {"subject": {"reference": f"Patient/{patient_id}"}}
-    if entry["resource"]["resourceType"] in _DRUG_KINDS and not entry["resource"].get("status"):
+    status = entry["resource"].get("status") or ""
+    is_unclear = isinstance(status, str) and status.strip().lower() not in _STATUSES
+    if entry["resource"]["resourceType"] in _DRUG_KINDS and is_unclear:
         owner["status"] = "unknown"  # It may be active.
     return entry | {"resource": entry["resource"] | owner}
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from rxlucid.api.sig import Order, answer, defaults
-from rxlucid.directions.dosage import Cause
+from rxlucid.directions.dosage import Cause, Problem
 from rxlucid.records.readers.fhir.elements import listed
 from rxlucid.records.readers.fhir.resources import ORDER
 from rxlucid.service.cds.cards import Action, Card, Topic, bullets, card, plain
@@ -20,10 +20,11 @@ def direction_card(draft: Json, drug: str, locale: str, is_signing: bool) -> Ite
     if not dosages:
         return
     result = answer(Order(order, drug), defaults(locale=locale))
-    causes = {problem.cause for problem in result.problems}
     if result.text is None:
+        found = [*result.problems, *_dangers_in_part(dosages, drug, locale)]
+        causes = {problem.cause for problem in found}
         if is_signing or not causes <= _UNFINISHED:
-            problems = bullets(plain(problem.message) for problem in result.problems)
+            problems = bullets(dict.fromkeys(plain(problem.message) for problem in found))
             if causes & _UNSAFE:
                 yield card(Topic.DIRECTION, "warning", f"Review the direction for {drug}", [problems])
             else:
@@ -38,6 +39,14 @@ def direction_card(draft: Json, drug: str, locale: str, is_signing: bool) -> Ite
                 Action(type="update", description="Use this as the patient's instruction", resource=update)
             ]
         yield card(Topic.DIRECTION, "info", f"Plain direction for {drug}", [plain(result.text)], actions)
+
+
+def _dangers_in_part(dosages: list[Json], drug: str, locale: str) -> Iterator[Problem]:
+    """A dose that cannot be read must not hide that the text or the timing gives methotrexate daily."""
+    for key, dangers in (("text", _UNSAFE), ("timing", {Cause.WEEKLY_DRUG})):
+        if parts := [{key: one[key]} for one in dosages if isinstance(one, dict) and one.get(key)]:
+            problems = answer(Order(parts, drug), defaults(locale=locale)).problems
+            yield from (problem for problem in problems if problem.cause in dangers)
 
 
 def _as_r4(order: Json) -> Json:

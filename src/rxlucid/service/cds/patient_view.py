@@ -12,6 +12,7 @@ from rxlucid.records.codes import Source
 from rxlucid.records.cohort import Cohort
 from rxlucid.records.patient import Patient
 from rxlucid.records.readers.fhir import read_resources
+from rxlucid.service.cds.allergies import NOT_ASKED, read_allergies
 from rxlucid.service.cds.calls import PatientContext
 from rxlucid.service.cds.cards import Action, Card, Topic, alert_card, bullets, card, not_checked_card, plain
 from rxlucid.service.cds.chart import Chart, Json
@@ -28,8 +29,14 @@ def recommendation_cards(
     if lacking := [f"{key} ({chart.gaps[key]})" for key in REQUIRED if key in chart.gaps]:
         raise RefusalError(412, f"no recommendation can be made without {' and '.join(lacking)}")
     person = {"resourceType": "Patient", "id": chart.patient_id}
+    # The order hooks find some allergens that an import does not, and the two must agree.
+    allergies, unread = read_allergies(chart, screen)
+    subject = {"reference": f"Patient/{chart.patient_id}"}
+    found = [
+        {"resourceType": "AllergyIntolerance", "patient": subject, "code": {"text": one}} for one in allergies
+    ]
     try:
-        documents = [person, chart.bundle(*chart.entries)]
+        documents = [person, chart.bundle(*chart.entries), *found]
         cohort = read_resources(documents, fetched=chart.whole_kinds, now=datetime.now(UTC)).cohort
     except InputError as error:
         raise RefusalError(412, f"the patient's record cannot be read: {error}") from None
@@ -38,8 +45,10 @@ def recommendation_cards(
     # Every alert counts against a draft, whatever the least severity that is shown.
     (answer,) = recommender.recommend(cohort)
     taken = [*(record["active_medications"] or ()), *(record["visits"][-1]["medications"] or ())]
-    drafter = _Drafter(context, chart, answer, [screen.identify(one).drug for one in taken], screen)
-    unchecked = [one for one in answer.unchecked if one.input != "allergies"] + chart.unchecked()
+    knows_allergies = "allergies" not in chart.gaps and NOT_ASKED not in unread
+    drafter = _Drafter(context, knows_allergies, answer, [screen.identify(one).drug for one in taken], screen)
+    unchecked = [one for one in answer.unchecked if one.input != "allergies"]
+    unchecked += [*chart.unchecked(), *unread]
     is_simulated = recommender.card.simulated
     cards = [
         *_list_card(answer, drafter, is_simulated),
@@ -72,9 +81,15 @@ def _drugs_on_record(cohort: Cohort) -> Patient:
 
 class _Drafter:
     def __init__(
-        self, context: PatientContext, chart: Chart, answer: Recommendation, taken: list[Drug], screen: Screen
+        self,
+        context: PatientContext,
+        knows_allergies: bool,
+        answer: Recommendation,
+        taken: list[Drug],
+        screen: Screen,
     ) -> None:
-        self._context, self._chart, self._answer, self._screen = context, chart, answer, screen
+        self._context, self._answer, self._screen = context, answer, screen
+        self._knows_allergies = knows_allergies
         self._taken = {name for drug in taken for name in drug.ingredients}
 
     def _is_taken(self, code: str) -> bool:
@@ -101,7 +116,7 @@ class _Drafter:
             )
             if is_named and alert.severity.rank >= Severity.MAJOR.rank:
                 return f"it has a {alert.severity} alert"
-        return "the allergies were not read" if "allergies" in self._chart.gaps else None
+        return None if self._knows_allergies else "the allergies are not known"
 
     def action(self, medication: Medication) -> Action:
         drug, encounter = self._screen.identify(medication.code).drug, self._context.encounterId

@@ -12,7 +12,7 @@ from pydantic_core import to_json
 from rxlucid.records.codes import Source
 from rxlucid.service.cds import cards
 from rxlucid.service.cds.calls import Feedback, OrderSelect, OrderSign, Outcome, PatientView
-from rxlucid.service.cds.chart import FOR_ORDERS, FOR_RECOMMENDING, LABS, Need, gather_chart
+from rxlucid.service.cds.chart import FOR_ORDERS, FOR_RECOMMENDING, LABS, Need, gather_chart, order_needs
 from rxlucid.service.cds.orders import draft_entries, order_cards
 from rxlucid.service.cds.patient_view import recommendation_cards
 from rxlucid.service.engine import Engine
@@ -105,10 +105,9 @@ def cds_routes(engine: Engine) -> APIRouter:
         return Response(content, media_type="application/json")
 
     async def check_orders(call: OrderSelect | OrderSign) -> Response:
-        context = call.context
-        chart = await gather_chart(
-            call, context.patientId, FOR_ORDERS, settings.fhir_servers, draft_entries(context)
-        )
+        context, servers = call.context, settings.fhir_servers
+        needs = order_needs(call, servers)
+        chart = await gather_chart(call, context.patientId, needs, servers, draft_entries(context))
         return await answered(lambda: order_cards(context, chart, screen(), settings.locale))
 
     def hook(name: str, shape: type, **more: Any) -> Callable[[Handler], Handler]:

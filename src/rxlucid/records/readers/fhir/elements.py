@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from rxlucid.core.errors import InputError
+from rxlucid.records.codes import allergy_status
 from rxlucid.records.readers.pipeline.drug_mapping import DrugEntry, drug_code, read_route
 from rxlucid.records.readers.pipeline.meanings import local_system, system_named
 from rxlucid.records.readers.pipeline.terms import meaning_of
@@ -108,19 +109,26 @@ def drug_entry(concept: Json | None, identifiers: Any = None) -> DrugEntry:
     return DrugEntry(tuple(dict.fromkeys(names)), tuple(filter(None, codes)))
 
 
+def allergy_codes(concept: Json | None) -> list[str]:
+    """Its ICD codes that record a drug allergy, such as Z88.0, as the safety check spells them."""
+    coded = (one for one in codings(concept) if one.code and one.system in ("icd9", "icd10", None))
+    return list(filter(None, (allergy_status(one.code or "", one.system or "icd10") for one in coded)))
+
+
 def routes_of(resource: Json) -> list[Json]:
-    dosages = resource.get("dosageInstruction") or resource.get("dosage")
-    return [dosage["route"] for dosage in listed(dosages) if dosage.get("route")] if dosages else []
+    dosages = listed(resource.get("dosageInstruction") or resource.get("dosage"))
+    return [dosage["route"] for dosage in dosages if isinstance(dosage, dict) and dosage.get("route")]
 
 
 def known_route(concepts: list[Json]) -> str | None:
+    """Of several routes, one that reaches the whole body, since it raises the most alerts."""
+    found = []
     for concept in concepts:
         spellings = [_text(concept.get("text"))]
         for coding in codings(concept):
             spellings += [coding.name, f"snomed:{coding.code}" if coding.system == "snomed" else coding.code]
-        if known := next(filter(read_route, spellings), None):
-            return known
-    return None
+        found += [(one, route) for one in spellings if (route := read_route(one))][:1]
+    return max(found, key=lambda one: one[1].systemic)[0] if found else None
 
 
 def reference_key(reference: Json | None, kind: str) -> str | None:

@@ -11,6 +11,7 @@ import polars as pl
 from rxlucid.core.errors import InputError
 from rxlucid.records.codes import Source
 from rxlucid.records.readers.fhir.elements import AND, FOREVER
+from rxlucid.records.readers.fhir.mixtures import additives
 from rxlucid.records.readers.fhir.pages import cut_short
 from rxlucid.records.readers.fhir.records import Record, Reference, VisitKey
 from rxlucid.records.readers.fhir.resources import COMPONENT, DRUG_TIMES, LISTS, ORDER, Resources
@@ -280,8 +281,11 @@ class _Joined:
                 "AllergyIntolerance", "allergies", rows, ["drug"], self.drugs.reader(map_allergy)
             )
         running = (record for kind in DRUG_TIMES for record in self.records[kind] if record.in_use)
+        with_additives = cache(lambda entry: (entry, *additives(entry)))
         rows = self.drugs.rows(
-            ((one.patient_id, None, None, None), self.entry_of(one.detail)) for one in running
+            ((one.patient_id, None, None, None), entry)
+            for one in running
+            for entry in with_additives(self.entry_of(one.detail))
         )
         self.builder.add_to_list(
             None, "active_medications", rows, ["drug"], self.drugs.reader(self.builder.map_active)

@@ -70,6 +70,14 @@ def reference_in(reference: Json | None, kind: str, bundle: int) -> Reference | 
     return (bundle, key) if (key := reference_key(reference, kind)) else None
 
 
+def concept_and_reference(element: Json, name: str) -> tuple[Json | None, Json | None]:
+    both = element.get(name) or {}  # R5 joins the two spellings.
+    return (
+        element.get(f"{name}CodeableConcept") or both.get("concept"),
+        element.get(f"{name}Reference") or both.get("reference"),
+    )
+
+
 def ordered(
     concept: Json | None, reference: Json | None, routes: list[Json], bundle: int, contained: Any
 ) -> Medicine:
@@ -93,7 +101,7 @@ def _medicine(
 
 def medication(resource: Json, bundle: int, contained: Any, depth: int) -> Medicine:
     parts = tuple(
-        _medicine(part.get("itemCodeableConcept"), part.get("itemReference"), bundle, contained, depth)
+        _medicine(*concept_and_reference(part, "item"), bundle, contained, depth)
         for part in listed(resource.get("ingredient"))
         if part.get("isActive") is not False
     )

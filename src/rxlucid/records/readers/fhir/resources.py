@@ -28,6 +28,7 @@ from rxlucid.records.readers.fhir.records import (
     Reference,
     Result,
     Stay,
+    concept_and_reference,
     medication,
     ordered,
     reference_in,
@@ -92,9 +93,7 @@ class Resources:
 
     def drug_of(self, resource: Json) -> Medicine:
         try:
-            both = resource.get("medication") or {}  # R5 joins the two spellings.
-            concept = resource.get("medicationCodeableConcept") or both.get("concept")
-            reference = resource.get("medicationReference") or both.get("reference")
+            concept, reference = concept_and_reference(resource, "medication")
             # What a reference leads to depends on where it stands.
             around = (self._bundle, resource.get("contained")) if reference else (0, None)
             return self._once(ordered, concept, reference, elements.routes_of(resource), *around)
@@ -345,12 +344,17 @@ def _normal_range(stated: Any, unit: str | None) -> tuple[float | None, float | 
     return low, high, text
 
 
+def _allergen(concept: Json) -> DrugEntry:
+    entry = elements.drug_entry(concept)
+    return entry._replace(names=(*entry.names, *elements.allergy_codes(concept)))
+
+
 def _fill_allergy(record: Record, resource: Json) -> None:
     drop = None if record.drop is Reason.MODIFIED else record.drop  # In doubt, an allergy stands.
     if "resolved" in words(resource.get("clinicalStatus")):
         drop = drop or Reason.RESOLVED
     concepts = [resource.get("code") or resource.get("substance")]
     concepts += [reaction.get("substance") for reaction in listed(resource.get("reaction"))]
-    found = map(elements.drug_entry, filter(None, concepts))
+    found = map(_allergen, filter(None, concepts))
     entries = tuple(one for one in found if one.names or one.codes) or (DrugEntry(("unnamed allergen",)),)
     record.drop, record.detail = drop, entries[0]._replace(parts=entries[1:])
