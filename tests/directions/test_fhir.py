@@ -68,6 +68,11 @@ def test_the_structure_alone_carries_the_meaning(source):
             {"text": "1 tab bid for pain", "route": {"text": "PO"}},
             "Take 1 tablet by mouth 2 times a day for pain.",
         ),
+        (
+            {"doseAndRate": [{"doseQuantity": {"value": 2, "unit": "tab(s)"}}]},
+            "Take 2 tablets 2 times a day.",
+        ),
+        ({"doseAndRate": [{"doseQuantity": {"value": 2, "code": "{tbl}"}}]}, "Take 2 tablets 2 times a day."),
         ({"text": "1 tab daily"}, None),
         ({"text": "2 tabs bid"}, None),
         ({"text": "1 tab bid prn"}, None),

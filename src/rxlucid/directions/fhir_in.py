@@ -56,7 +56,7 @@ def _numbers(low: float | None, high: float | None) -> str:
 def _unit(quantity: Json) -> str:
     code, name = _known(quantity, "quantity").get("code"), quantity.get("unit")
     by_code = next((unit for unit in unit_table().values() if code and unit.ucum == code), None)
-    by_name = find_unit(name or code or "")
+    by_name = find_unit((name or code or "").removesuffix("(s)").strip("{}"))
     if by_code and by_name and by_code != by_name:
         raise _UnreadError(f"a quantity in both {name} and {code}")
     unit = by_code or by_name

@@ -227,6 +227,11 @@ def _is_among(stated: Strength, strengths: tuple[Strength, ...]) -> bool:
     return not known or any(_close(stated.value / stated.per_value, size) for size in known)
 
 
+def _is_only_the_strength(amount: Amount, count: Amount, sizes: list[float]) -> bool:
+    is_all = any(_close(amount.max, size * count.max) for size in sizes)
+    return is_swallowed(count.unit) and count.min == count.max and not is_all
+
+
 def _check_strength(medicine: Medicine, draft: Draft) -> None:
     step = draft.step
     if step.dose is None:
@@ -249,6 +254,10 @@ def _check_strength(medicine: Medicine, draft: Draft) -> None:
         fits = [size * count.max for size in sizes if basis != "each"] + (sizes if as_each else [])
         if fits and not any(_close(amount.max, fit) for fit in fits):
             _mismatch(medicine, draft, "the strength", Role.DOSE)
+        elif fits and basis is None and _is_only_the_strength(amount, count, sizes):
+            # "2 tablets (5 mg)" may have been written for tablets of 2.5 mg.
+            message = "can be the strength of each, or a whole dose that the product does not give"
+            draft.reading.flag(Cause.AMBIGUOUS, message, draft.given.get(Role.DOSE))
     if (
         draft.total
         and Role.COMPANION not in draft.given
