@@ -27,14 +27,19 @@ COMMANDS = {
     "evaluate {0}/model {0}/cohort.jsonl --predictions out.parquet --threads 1": ["out.parquet"],
     TRAIN: ["model/model.json", "model/model.safetensors"],
     "translator train {0}/pairs.csv -o house --width 16 --epochs 1 --threads 1": [],
-    "compare {0}/cohort.jsonl -o study --models frequent --seeds 1 --threads 1": ["study/report.html"],
+    "compare {0}/cohort.jsonl -o study --models frequent --seeds 1 --threads 1": [
+        "study/report.html",
+        "study/runs/repeat-seed0/",
+    ],
 }
 
 
 def with_earlier(folder, names):
     for name in names:
-        (folder / name).parent.mkdir(exist_ok=True)
-        (folder / name).write_text("earlier")
+        parent, _, file = name.rpartition("/")
+        (folder / parent).mkdir(parents=True, exist_ok=True)
+        if file:
+            (folder / name).write_text("earlier")
     return contents(folder)
 
 

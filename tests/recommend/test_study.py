@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 
 import polars as pl
 import pytest
@@ -71,6 +72,13 @@ def test_a_folder_of_the_users_own_tables_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"could write over, such as cohort\.csv"):
         rxlucid.compare(toy_patients(60), tmp_path, models=["repeat"], seeds=1)
     assert (tmp_path / "cohort.csv").read_text() == "mine"
+
+
+def test_a_study_whose_runs_were_deleted_is_replaced(tmp_path):
+    rxlucid.compare(toy_patients(60), tmp_path, models=["repeat"], seeds=1)
+    shutil.rmtree(tmp_path / "runs")
+    rxlucid.compare(toy_patients(60), tmp_path, models=["frequent"], seeds=1)
+    assert set(pl.read_csv(tmp_path / "accuracy.csv")["model"]) == {"frequent"}
 
 
 def test_a_stopped_study_goes_on_and_other_data_starts_anew(study, tmp_path):

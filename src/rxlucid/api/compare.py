@@ -27,6 +27,7 @@ from rxlucid.records.splits import SPLITS, Division, divide, require_apart
 
 EPOCHS = 30
 _REPORT_FILES = ("*.csv", "*.svg", "results.json", "report.html")
+_REPORT_TITLE = "Comparative study · rxlucid".encode()
 Trial = tuple[str, int]  # A model's name, and a seed.
 
 
@@ -91,9 +92,15 @@ def _check_destination(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError("is not a folder", file=folder, fix="Choose a new name.")
     alike = (path for pattern in _REPORT_FILES for path in folder.glob(pattern))
-    if not any(folder.glob("runs/*-seed*")) and (other := next(alike, None)):
+    if (other := next(alike, None)) and not _holds_a_study(folder):
         cause = f"holds files that the report could write over, such as {other.name}"
         raise InputError(cause, file=folder, fix="Name a new folder.")
+
+
+def _holds_a_study(folder: Path) -> bool:
+    """A stopped study has only its runs, and a finished one may have had them deleted to make room."""
+    report = folder / "report.html"
+    return any(folder.glob("runs/*-seed*")) or (report.is_file() and _REPORT_TITLE in report.read_bytes())
 
 
 @dataclass(frozen=True)
