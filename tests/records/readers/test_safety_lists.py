@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from rxlucid import InputError
+from rxlucid.records.readers.pipeline.drug_mapping import DrugEntry, map_allergy
 
 SUBJECT = {"reference": "Patient/p"}
 PATIENT = {"resourceType": "Patient", "id": "p", "birthDate": "1950-01-01"}
@@ -223,6 +224,7 @@ def search(*resources, total=None, **links):
         ([search(allergy("no known allergies"), total=2)], [INCOMPLETE]),
         ([search(allergy("latex"), next="2"), search(self="2", next="3")], ["latex", INCOMPLETE]),
         ([search(allergy("latex"), total=1)], ["latex"]),
+        ([search(allergy("latex"), total=1, previous=None)], ["latex"]),
         (
             [search(allergy("egg"), total=2, self="2", previous="1"), search(allergy("latex"), next="2")],
             ["egg", "latex"],
@@ -237,3 +239,8 @@ def test_part_of_a_search_does_not_pass_for_the_whole_list(fhir, pages, allergie
 def test_an_included_medication_does_not_count_towards_the_total(fhir):
     included = {"resourceType": "Medication", "id": "1", "code": {"text": "aspirin"}}
     assert fhir(search(WARFARIN, included, total=2))["active_medications"] == [INCOMPLETE, "warfarin"]
+
+
+def test_the_name_that_holds_the_allergen_is_kept_whichever_comes_first():
+    meaning = map_allergy(DrugEntry(("Hives", "PCN rash as a child")))
+    assert [code for code, _ in meaning.codes] == ["PCN rash as a child"]

@@ -8,6 +8,7 @@ from rxlucid.records.readers.fhir.elements import Json, listed
 from rxlucid.records.readers.fhir.records import Reference
 
 _PARTIAL = ("incomplete", "suppressed", "throttled", "timeout", "too-costly")  # Codes of an OperationOutcome.
+_BACK = ("prev", "previous")
 _OF_DRUGS = ("MedicationRequest", "MedicationOrder", "MedicationStatement")
 _INCLUDED = ("Medication", "OperationOutcome", "Patient")
 
@@ -40,10 +41,11 @@ def reports_failure(resource: Json) -> bool:
 
 
 def page_of(bundle: Json, holds: list[Listed]) -> Page:
-    links = {link.get("relation"): str(link.get("url")) for link in listed(bundle.get("link"))}
+    links = {link.get("relation"): str(link["url"]) for link in listed(bundle.get("link")) if link.get("url")}
     entries = [entry for entry in listed(bundle.get("entry")) if isinstance(entry.get("resource"), dict)]
     total, kinds = bundle.get("total"), {entry["resource"].get("resourceType") for entry in entries}
     is_of_drugs_alone = not kinds.isdisjoint(_OF_DRUGS) and kinds <= {*_OF_DRUGS, *_INCLUDED}
+    is_of_drugs_alone &= links.keys().isdisjoint(_BACK)  # Or it is the last page of $everything.
     return Page(
         links,
         total if isinstance(total, int) else 0,
@@ -63,7 +65,7 @@ def cut_short(pages: list[Page]) -> Iterator[list[Page]]:
             search.append(onward)
         if (
             "next" in search[-1].links
-            or not first.links.keys().isdisjoint(("prev", "previous"))
+            or not first.links.keys().isdisjoint(_BACK)
             or max(page.total for page in search) > sum(page.matches for page in search)
             or any(page.has_failed for page in search)
         ):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from rxlucid.core.routes import Route, find_route, route_table
 from rxlucid.drugs import store
+from rxlucid.drugs.allergy_text import read_allergy
 from rxlucid.drugs.atc import at_level
 from rxlucid.drugs.names import Drug, DrugKind, resolve
 from rxlucid.drugs.order_text import read_order
@@ -110,7 +111,7 @@ def map_allergy(entry: DrugEntry) -> Meaning:
     found = list(drug.ingredients or [drug.input] * bool(drug.members)) if drug else []
     # The words beside a code may reach further: "amoxicillin", and "all beta-lactams".
     found += [one.input for one in by_name if one.members or not set(one.ingredients) <= set(found)]
-    found = found or [*plain, *names, *codes][:1]
+    found = found or [name for name in plain if read_allergy(name).allergens] or [*plain, *names, *codes][:1]
     pieces = dict.fromkeys(piece for words in found for piece in _pieces(words))
     return Meaning(tuple((piece, None) for piece in pieces)) if pieces else NOTHING
 
