@@ -10,6 +10,7 @@ from rxlucid.core.units import unit_spellings
 
 LONGEST_TERM = 3  # Words.
 LONGEST_NAME = 1000  # Characters; what lies beyond is not searched.
+_DOTTED = re.compile(r"\b[a-z](?:\.[a-z]\b)+")  # "i.v.", "p.r.n."
 
 
 class Form(NamedTuple):
@@ -80,6 +81,12 @@ def _strength_pattern() -> re.Pattern[str]:
     )
 
 
+@cache
+def _word_pattern() -> re.Pattern[str]:
+    slashed = "|".join(re.escape(spelling) for spelling in route_spellings() if "/" in spelling)
+    return re.compile(rf"(?:{slashed})\b|[^\W_]+")
+
+
 def _number(text: str) -> float:
     thousands = re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", text.strip())
     return float(text.replace(",", "" if thousands else "."))
@@ -103,9 +110,9 @@ def _strengths(match: re.Match[str]) -> list[Strength]:
 
 def read_product(name: str) -> Product:
     """Find form, route and strengths in a name such as `Timolol 0.5% eye drops`."""
-    text = name[:LONGEST_NAME].lower()
+    text = _DOTTED.sub(lambda letters: letters[0].replace(".", ""), name[:LONGEST_NAME].lower())
     strengths = [one for match in _strength_pattern().finditer(text) for one in _strengths(match)]
-    words = re.findall(r"[^\W_]+", _strength_pattern().sub(" ", text))
+    words = _word_pattern().findall(_strength_pattern().sub(" ", text))
     forms, routes, rest = _terms(words)
     route = next((one for one in routes if one is not Route.INJECTION), routes[0] if routes else None)
     if Route.INHALED in routes:  # `Oral inhalation` goes to the lungs.

@@ -179,6 +179,8 @@ def _holds_together(text: str, words: list[re.Match[str]], length: int, term: Te
         return False  # "APAP 3 PO" counts tablets.
     if parts == _WORD.findall(term.spelling.partition("@")[0].lower().replace("'", "")):
         return True
+    if span in route_spellings():  # "s/c" shares its term with "sc".
+        return True
     if not re.fullmatch(r"[\w .-]+", span) or span[0].isdigit():
         return False
     return len("".join(parts)) >= SHORTEST_RESPACED or " " not in span
