@@ -89,6 +89,55 @@ def test_in(more, label):
     assert simplify(TWICE | more).text == label
 
 
+def doses(**by_type):
+    amounts = {kind: text.split() for kind, text in by_type.items()}
+    return [
+        {"type": {"text": kind}, "doseQuantity": {"value": float(value), "unit": unit}}
+        for kind, (value, unit) in amounts.items()
+    ]
+
+
+@pytest.mark.parametrize(
+    ("entries", "text", "label"),
+    [
+        (doses(ordered="1 tablet", calculated="1 tablet"), "", "Take 1 tablet 2 times a day."),
+        (doses(ordered="10 mg", given="2 tablet"), "", "Take 2 tablets (10 mg total) 2 times a day."),
+        (
+            doses(ordered="10 mg", given="2 tablet"),
+            "10 mg bid",
+            "Take 2 tablets (10 mg total) 2 times a day.",
+        ),
+        (doses(ordered="10 mg", given="2 tablet"), "20 mg bid", None),
+        (doses(ordered="10 mg", given="2 tablet"), "1 tab bid", None),
+        (doses(ordered="10 mg", given="2 tablet"), "2 tabs (20 mg total) bid", None),
+        (doses(ordered="10 mg", given="2 tablet"), "2 tabs (10 mg each) bid", None),
+        (
+            doses(ordered="10 mg", given="2 tablet"),
+            "2 tabs (5 mg each) bid",
+            "Take 2 tablets (5 mg each) 2 times a day.",
+        ),
+        (doses(ordered="10 mg", calculated="20 mg"), "", None),
+        (doses(ordered="1 tablet", calculated="5 mL"), "", None),
+        (doses(ordered="1 tablet") + doses(ordered="10 mg"), "", None),
+    ],
+)
+def test_doses_of_several_types_have_to_be_one_dose(entries, text, label):
+    assert simplify(TWICE | {"doseAndRate": entries, "text": text}).text == label
+
+
+@pytest.mark.parametrize(
+    ("start", "label"),
+    [("2024-05-28", "Take 1 tablet 2 times a day starting Tuesday 5/28/2024."), ("2024-06-03", None)],
+)
+def test_what_the_text_repeats_is_said_once(start, label):
+    element = TWICE | {
+        "text": "Take 1 tablet twice a day., Starting Tue 5/28/2024, Normal",
+        "patientInstruction": "Take 1 tablet twice a day.",
+        "timing": {"repeat": TWICE["timing"]["repeat"] | {"boundsPeriod": {"start": start}}},
+    }
+    assert simplify(element).text == label
+
+
 def test_a_request_brings_its_drug():
     request = {"resourceType": "MedicationRequest", "dosageInstruction": [TWICE]}
     assert simplify(request).ok

@@ -1,13 +1,16 @@
 """Reading FHIR R4 `Dosage` elements. The structure is put into words and read by the same grammar."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import date
 from itertools import groupby
+from math import isclose
 from typing import Any
 
 from rxlucid.core.routes import find_route, route_table
 from rxlucid.core.units import find_unit, unit_table
+from rxlucid.directions.assembly.dose import amount_in
 from rxlucid.directions.dosage import WEEK, Amount, Cause, Problem, Step
 from rxlucid.directions.engine import Result, read_direction, stopped
 from rxlucid.directions.fhir_out import EVENT_CODES, TIME_CODES, Json, to_fhir
@@ -19,6 +22,7 @@ MOST_ELEMENTS = 40
 _EVENTS = {code: text for text, code in EVENT_CODES.items()}
 _TIME_UNITS = {code: unit for unit, code in TIME_CODES.items()}
 _OF_THE_WHOLE = ("limits", "preface", "afterword", "supply")
+_GIVEN, _OF_DRUG = ("count", "volume"), ("mass", "activity")  # Kinds of unit.
 _READ = {
     "Dosage": "id extension sequence text additionalInstruction patientInstruction timing asNeededBoolean "
     "asNeededCodeableConcept site route method doseAndRate maxDosePerPeriod maxDosePerAdministration",
@@ -123,15 +127,44 @@ def _timing(timing: Json) -> Iterator[str]:
         yield f"for {_numbers(repeat['count'], repeat.get('countMax'))} doses"
     if "boundsDuration" in repeat:
         yield f"for {_time(repeat['boundsDuration'])}"
-    for end, word in (("start", "starting on"), ("end", "until")):
-        if stated := repeat.get("boundsPeriod", {}).get(end):
-            day = date.fromisoformat(stated[:10])
-            yield f"{word} {day:%B} {day.day} {day.year}"
     if "boundsRange" in repeat:
         yield f"for {_range(repeat['boundsRange'], _time_unit)}s"
 
 
-def _words(element: Json) -> Iterator[str]:
+def _bounds(period: Json, text: str, locale: str) -> Iterator[str]:
+    for end, word in (("start", "starting"), ("end", "until")):
+        if stated := period.get(end):
+            day = date.fromisoformat(stated[:10])
+            figures = (day.month, day.day, day.year) if locale == "us" else (day.day, day.month, day.year)
+            written = re.findall(rf"(?i)\b{word} (?:\w+ )?(\d\d?)/(\d\d?)/(\d{{4}})\b", text)
+            if not written:
+                yield f"{word}{' on' * (end == 'start')} {day:%B} {day.day} {day.year}"
+            elif any(tuple(map(int, one)) != figures for one in written):
+                raise _UnreadError(f"another {end} than its text, {day}")
+
+
+def _dose(entries: list[Json]) -> str:
+    """Entries of several types, such as ordered and calculated, give one dose in different ways."""
+    units: dict[str, str] = {}
+    for entry in (_known(one, "doseAndRate") for one in entries):
+        if "doseRange" in entry:
+            units[_range(entry["doseRange"], _unit)] = _unit(entry["doseRange"]["high"])
+        elif "doseQuantity" in entry:
+            units[_amount(entry["doseQuantity"])] = _unit(entry["doseQuantity"])
+    if len(entries) > 1 and len({str(one.get("type")) for one in entries}) < len(entries):
+        raise _UnreadError("more than one doseAndRate of a type")
+    if len(units) < 2:
+        return "".join(f"{amount}," for amount in units)
+    kinds = {amount: unit.kind if (unit := find_unit(name)) else None for amount, name in units.items()}
+    given, of_drug = ([amount for amount in kinds if kinds[amount] in some] for some in (_GIVEN, _OF_DRUG))
+    if (len(units), len(given), len(of_drug)) != (2, 1, 1):
+        raise _UnreadError(f"doses of {' and '.join(units)}")
+    return f"{given[0]} ({of_drug[0]} total),"
+
+
+def _words(element: Json, locale: str) -> Iterator[str]:
+    """All but what the element's text repeats, since that is read too."""
+    text = element.get("text", "")
     method = _concept(element["method"]).lower() if "method" in element else ""
     if (
         method
@@ -140,27 +173,25 @@ def _words(element: Json) -> Iterator[str]:
     ):
         raise _UnreadError(f"the method {method}")
     yield method
-    doses = [_known(one, "doseAndRate") for one in element.get("doseAndRate", [])]
-    if len(doses) > 1:
-        raise _UnreadError("more than one doseAndRate")
-    for dose in doses:
-        if "doseRange" in dose:
-            yield _range(dose["doseRange"], _unit) + ","
-        elif "doseQuantity" in dose:
-            yield _amount(dose["doseQuantity"]) + ","
+    yield _dose(element.get("doseAndRate", []))
     if "site" in element:
         yield _concept(element["site"])
     if "route" in element and not ("site" in element and _route(element["route"]).startswith("in the")):
         yield _route(element["route"])
     yield ", ".join(filter(None, _timing(element.get("timing", {}))))
+    yield ", ".join(
+        _bounds(element.get("timing", {}).get("repeat", {}).get("boundsPeriod", {}), text, locale)
+    )
     if "asNeededCodeableConcept" in element:
         reason = _concept(element["asNeededCodeableConcept"])
         yield f"as needed {reason}" if reason.startswith("to ") else f"as needed for {reason}"
     elif element.get("asNeededBoolean") is True:
         yield "as needed"
+    for_patient = element.get("patientInstruction") or ""
+    is_in_text = re.match(rf"{re.escape(for_patient.rstrip('. '))}\.?(,|\s*$)", text)
     for instruction in [
         *map(_concept, element.get("additionalInstruction", [])),
-        element.get("patientInstruction"),
+        None if is_in_text else for_patient,
     ]:
         yield f". {instruction}" if instruction else ""
 
@@ -173,13 +204,13 @@ def _ceilings(element: Json) -> Iterator[str]:
         yield f"max {_amount(most)} per dose"
 
 
-def _in_words(elements: list[Json]) -> str:
+def _in_words(elements: list[Json], locale: str) -> str:
     ordered = sorted(
         (_known(element, "Dosage") for element in elements), key=lambda one: one.get("sequence", 1)
     )
     groups = groupby(ordered, key=lambda one: one.get("sequence", 1))
     steps = ". Then ".join(
-        ". Also ".join(" ".join(filter(None, _words(one))) for one in group) for _, group in groups
+        ". Also ".join(" ".join(filter(None, _words(one, locale))) for one in group) for _, group in groups
     )
     return ". ".join([steps, *dict.fromkeys(text for element in elements for text in _ceilings(element))])
 
@@ -187,6 +218,10 @@ def _in_words(elements: list[Json]) -> str:
 def _joined(written: Step, coded: Step) -> Step | None:
     """All that the two state, since each may leave out what the other says; None where they disagree."""
     dose = written.dose
+    if whole := coded.equivalent and coded.equivalent.amount:
+        if written.equivalent and not isclose(amount_in(written, whole.unit) or 0, whole.max):
+            return None
+        dose = coded.dose if dose == whole else dose
     if dose and coded.dose:
         stated = (dose, Amount(dose.min, dose.max, None), written.equivalent and written.equivalent.amount)
         if coded.dose not in stated and dose != Amount(coded.dose.min, coded.dose.max, None):
@@ -250,7 +285,7 @@ def read_fhir(
             return written
         if written.ok and list(map(_run_on, to_fhir(written.dosage))) == list(map(_run_on, elements)):
             return written
-        coded = read_direction(_in_words(elements), locale, drug, quantity, weight)
+        coded = read_direction(_in_words(elements, locale), locale, drug, quantity, weight)
     except _UnreadError as error:
         return stopped(
             text, Cause.UNPLACED_WORDS, f"The FHIR Dosage has {error}, which is not read.", str(error)

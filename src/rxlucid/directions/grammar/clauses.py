@@ -158,7 +158,7 @@ define(
     """(if|until) <CLAUSE> | (until|through) the? (ORDINAL PERIOD|PERIOD NUMBER|<SPAN>) of <CLAUSE>
     | atleast NUMBER MEASURE | until <CLAUSE> <ADVICE> <END>
     | to ADVICE (a|the)? NUMBER PERIOD course | through (<DATE>|WEEKDAY <END>)
-    | until (<DATE>|WEEKDAY|MONTH|today|the? next dose)"""
+    | until (WEEKDAY? <DATE>|WEEKDAY|MONTH|today|the? next dose)"""
 )
 def _condition(terms: Terms) -> Meaning:
     return Role.SOME_DAYS if terms[0].value == "days" else Role.CONDITION, wording(terms)
@@ -191,7 +191,7 @@ def _on_some_days(terms: Terms) -> Meaning:
 
 define(
     "START",
-    """(on colon?|from|at|in|with)? the? (<DATE>|next? WEEKDAY|today|now|next PERIOD|<SPAN>
+    """(on colon?|from|at|in|with)? the? (WEEKDAY? <DATE>|next? WEEKDAY|today|now|next PERIOD|<SPAN>
     |(ORDINAL PERIOD|PERIOD NUMBER) (of (the|<EVERY>)? (<THING>|window){1,2})?)""",
 )
 

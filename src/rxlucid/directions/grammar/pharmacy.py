@@ -49,6 +49,17 @@ def _worked_out_from(terms: Terms) -> Meaning:
     return Role.SUPPLY, wording(terms)
 
 
+@rule(
+    """((?<=DATE)|(?<=DATE at (NUMBER|CLOCK))|(?<=DATE comma for NUMBER (PERIOD|dose)))
+    comma (ADJ|NOUN) (?=$)"""
+)
+def _how_it_is_sent(terms: Terms) -> Meaning:
+    """A record system can end an order with its dates and its class: "Starting 5/28/2024, Normal"."""
+    if terms[1].text not in ("normal", "print"):
+        raise DoubtError("known, but with no clear place in the direction", Cause.UNPLACED_WORDS)
+    return Role.COURTESY, None
+
+
 define("PACKS", "(NUMBER|a) x? (NUMBER x?)? (PERIOD|<ANY_UNIT>|SUPPLY|NOUN|FORM|each <END>)?")
 define(
     "TO_PHARMACY",

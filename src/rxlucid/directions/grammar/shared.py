@@ -103,11 +103,19 @@ def wording(terms: Iterable[Term]) -> str:
             words.append("below")  # One word for a reading, so that two labels compare the same.
         elif term.kind == "MOMENT" and has(terms[place + 1 : place + 2], "GLUCOSE", "NOUN", "SCALE", "DRUG"):
             words.append(term.text.removeprefix("while "))  # "fasting labs"
+        elif term.kind == "may" and _is_day_of_month(terms[place + 1 :]):
+            words.append("May")
         elif term.kind not in ("s", "please"):
             words.append(term.text)
         number = term.value if term.kind == "NUMBER" else None
         one = term.text in ("1/2", "0.5", "1", "a", "an", "every", "each", "per", "/")
     return re.sub(r" ?/ ?| ([,:)%])|(\() ", lambda match: match[1] or match[2] or "/", " ".join(words))
+
+
+def _is_day_of_month(terms: Terms) -> bool:
+    return has(terms[:1], "NUMBER", "ORDINAL") and all(
+        term.kind in ("comma", "NUMBER") for term in terms[1:2]
+    )
 
 
 def direction_of_change(terms: Terms) -> str | None:
