@@ -116,6 +116,12 @@ def doses(**by_type):
             "2 tabs (5 mg each) bid",
             "Take 2 tablets (5 mg each) 2 times a day.",
         ),
+        (
+            doses(ordered="10 mg", given="2 tablet"),
+            "10 mg (2 tabs) bid",
+            "Take 10 mg (2 tablets) 2 times a day.",
+        ),
+        (doses(ordered="10 mg", given="2 tablet"), "10 mg (4 tabs) bid", None),
         (doses(ordered="10 mg", calculated="20 mg"), "", None),
         (doses(ordered="1 tablet", calculated="5 mL"), "", None),
         (doses(ordered="1 tablet") + doses(ordered="10 mg"), "", None),

@@ -151,7 +151,7 @@ def _dose(entries: list[Json]) -> str:
             units[_range(entry["doseRange"], _unit)] = _unit(entry["doseRange"]["high"])
         elif "doseQuantity" in entry:
             units[_amount(entry["doseQuantity"])] = _unit(entry["doseQuantity"])
-    if len(entries) > 1 and len({str(one.get("type")) for one in entries}) < len(entries):
+    if len({str(one.get("type")) for one in entries}) < len(entries):
         raise _UnreadError("more than one doseAndRate of a type")
     if len(units) < 2:
         return "".join(f"{amount}," for amount in units)
@@ -221,7 +221,7 @@ def _joined(written: Step, coded: Step) -> Step | None:
     if whole := coded.equivalent and coded.equivalent.amount:
         if written.equivalent and not isclose(amount_in(written, whole.unit) or 0, whole.max):
             return None
-        dose = coded.dose if dose == whole else dose
+        dose = coded.dose if dose == whole and not written.equivalent else dose
     if dose and coded.dose:
         stated = (dose, Amount(dose.min, dose.max, None), written.equivalent and written.equivalent.amount)
         if coded.dose not in stated and dose != Amount(coded.dose.min, coded.dose.max, None):
